@@ -1,0 +1,66 @@
+//! The module's three configs.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use lazy_static::lazy_static;
+
+use crate::model::Db;
+use crate::model::layout::Layout;
+use crate::model::rules::{Audience, Rules};
+use crate::server::{FlagConfig, Global, Loader, Module, NumberConfig, TextConfig};
+
+static ACTIVE_EXPIRE: FlagConfig = FlagConfig::new(c"active-expire", true);
+static SLICE_US: NumberConfig = NumberConfig::new(c"slice-us", 1000, 1..=1_000_000);
+static RULES_TEXT: TextConfig = TextConfig::new(c"rules", accept_rules);
+
+lazy_static! {
+    static ref RULES: Global<Rules> = Global::default();
+}
+static RULES_CHANGED: AtomicBool = AtomicBool::new(false);
+/// A setter has no context to ask.
+static IN_CLUSTER: AtomicBool = AtomicBool::new(false);
+
+pub fn register<M: Module>(loader: &Loader<M>) -> bool {
+    IN_CLUSTER.store(loader.in_cluster(), Relaxed);
+    ACTIVE_EXPIRE.register(loader) && SLICE_US.register(loader) && RULES_TEXT.register(loader)
+}
+
+fn accept_rules(text: &[u8]) -> Result<(), String> {
+    let parsed = Rules::parse(text, in_cluster())?;
+    RULES.with(|rules| *rules = parsed);
+    RULES_CHANGED.store(true, Relaxed);
+    Ok(())
+}
+
+pub fn reset() {
+    RULES.with(std::mem::take);
+    RULES_TEXT.release();
+}
+
+pub fn in_cluster() -> bool {
+    IN_CLUSTER.load(Relaxed)
+}
+
+pub fn active_expire() -> bool {
+    ACTIVE_EXPIRE.get()
+}
+
+pub fn slice() -> Duration {
+    Duration::from_micros(SLICE_US.get().unsigned_abs())
+}
+
+/// True once after each change of rules.
+pub fn take_rules_changed() -> bool {
+    RULES_CHANGED.swap(false, Relaxed)
+}
+
+/// The layout that an `ADOPT` rule gives this key.
+pub fn adoption(db: Db, key: &[u8]) -> Option<Layout> {
+    RULES.with(|rules| rules.for_key(db, key)?.adopt)
+}
+
+pub fn audience(db: Db, key: &[u8]) -> Option<Arc<Audience>> {
+    RULES.with(|rules| rules.for_key(db, key)?.audience.clone())
+}

@@ -1,0 +1,75 @@
+//! One run of the timer: turns for due keys, and chores, until the budget is spent.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use super::turn::Turns;
+use super::{Role, STATE, State, watch};
+use crate::config;
+use crate::model::Db;
+use crate::model::time::Millis;
+use crate::server::{Context, OwnedStr, record_latency};
+use crate::stats::LONGEST_SLICE_US;
+
+pub fn run(ctx: &mut Context) {
+    // Timers fire on replicas and during a pause. The heartbeat sets this one again.
+    let may_write = ctx.is_primary() && !ctx.is_loading();
+    if ctx.writes_paused() {
+        return STATE.with(|state| state.timer_due = None);
+    }
+    let (started, now) = (Instant::now(), ctx.now());
+    let (budget, evicting) = STATE.with(|state| {
+        let evicting = may_write && state.role == Role::Evicting && config::active_expire();
+        (state.pacer.budget(config::slice(), started), evicting)
+    });
+    let mut turns = Turns::new(now);
+    // Keys that need another turn wait behind all the others, so a huge set starves nobody.
+    let mut unfinished = VecDeque::new();
+    let behind = loop {
+        let due = evicting.then(|| first_due(now).or_else(|| unfinished.pop_front())).flatten();
+        let had_turn = due.is_some();
+        if let Some((db, key)) = due
+            && turns.give(ctx, db, &key).needs_another()
+        {
+            unfinished.push_back((db, key));
+        }
+        if !(do_chores(ctx) || had_turn) {
+            break false;
+        }
+        // Chores alone never stretch a slice.
+        let evicted = if had_turn { turns.evicted() } else { usize::MAX };
+        if !budget.allows(started.elapsed(), evicted) {
+            break had_turn;
+        }
+    };
+    let took = started.elapsed();
+    LONGEST_SLICE_US.raise_to(took.as_micros() as u64);
+    record_latency(c"expset-evict", took);
+    STATE.with(|state| {
+        state.pacer.slice_ended(started + took, behind);
+        state.timer_due = None;
+        state.wake_for_next_work(ctx);
+    });
+}
+
+fn first_due(now: Millis) -> Option<(Db, OwnedStr)> {
+    STATE.with(|state| {
+        let (time, db, key) = state.schedule.first()?;
+        (time <= now).then(|| (db, OwnedStr::new(key)))
+    })
+}
+
+/// False if there were none.
+fn do_chores(ctx: &mut Context) -> bool {
+    let step = |state: &mut State| {
+        state.has_chores().then(|| {
+            state.schedule.release_some();
+            state.scan.step(ctx)
+        })
+    };
+    let Some(names) = STATE.with(step) else { return false };
+    for name in names {
+        watch::discover(ctx, &name);
+    }
+    true
+}

@@ -1,0 +1,129 @@
+//! Every way that a command or a rule can be refused, and the words for it.
+
+use std::fmt;
+
+use super::layout::Kind;
+use super::time::Millis;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, PartialEq)]
+pub enum Error {
+    /// The words ended where this was due.
+    Missing(&'static str),
+    Unexpected {
+        word: Quoted,
+        expected: &'static str,
+    },
+    Invalid {
+        what: &'static str,
+        word: Quoted,
+        why: String,
+    },
+    Repeated(&'static str),
+    /// Words that are fine alone but not together.
+    Syntax(&'static str),
+    WrongType,
+    NotAdopted,
+    /// The set is of this kind, and the command adds to the other.
+    OtherKind(Kind),
+    WithinOnDeadlineSet,
+    WindowFixedByRule(Millis),
+    ReservedMember,
+    ClockOutOfRange,
+    /// The server refused a native command, with this message.
+    Refused(String),
+}
+
+impl Error {
+    pub fn invalid(what: &'static str, word: &[u8], why: impl Into<String>) -> Self {
+        Self::Invalid { what, word: Quoted::new(word), why: why.into() }
+    }
+
+    /// The first word of the error reply, by which clients tell errors apart.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::WrongType | Self::NotAdopted => "WRONGTYPE",
+            _ => "ERR",
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing(what) => write!(f, "syntax error: missing {what}"),
+            Self::Unexpected { word, expected } => {
+                write!(f, "syntax error at {word}: expected {expected}")
+            }
+            Self::Invalid { what, word, why } => write!(f, "invalid {what} {word}: {why}"),
+            Self::Repeated(option) => write!(f, "syntax error: {option} is given twice"),
+            Self::Syntax(why) => write!(f, "syntax error: {why}"),
+            Self::WrongType => f.write_str("Operation against a key holding the wrong kind of value"),
+            Self::NotAdopted => f.write_str(
+                "this sorted set is not an expiring set. To adopt it, preview with \
+                 EXPSET.INFO key ADOPT ..., then add an ADOPT rule to expset.rules",
+            ),
+            Self::OtherKind(Kind::Deadline) => {
+                f.write_str("this key is a deadline set: add to it with EXPSET.ADD")
+            }
+            Self::OtherKind(Kind::Window) => {
+                f.write_str("this key is a window set: add to it with EXPSET.TOUCH")
+            }
+            Self::WithinOnDeadlineSet => f.write_str(
+                "WITHIN needs a window set, as EXPSET.TOUCH writes, and this key is a deadline set",
+            ),
+            Self::WindowFixedByRule(window) => write!(
+                f,
+                "this key's ADOPT rule fixes its window at {} seconds: change it in expset.rules",
+                *window as f64 / 1000.0
+            ),
+            Self::ReservedMember => {
+                f.write_str("the member name '__expset__' is reserved for the set's header")
+            }
+            Self::ClockOutOfRange => f.write_str(
+                "the server's clock gives a time outside 2001-09-09 to 9999-12-31, which would never expire",
+            ),
+            Self::Refused(message) => write!(f, "the server refused a native command: {message}"),
+        }
+    }
+}
+
+/// Users' bytes, made safe for an error or a log line: escaped, cut short and in quotes.
+#[derive(Debug, PartialEq)]
+pub struct Quoted(String);
+
+impl Quoted {
+    /// Two of these and a message fit in the 256 bytes that `CONFIG SET` keeps of an error.
+    const LONGEST: usize = 60;
+
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut escaped = bytes.escape_ascii().map(char::from);
+        let mut text: String = escaped.by_ref().take(Self::LONGEST).collect();
+        if escaped.next().is_some() {
+            text.push_str("...");
+        }
+        Self(text)
+    }
+}
+
+impl fmt::Display for Quoted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "'{}'", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_bytes_cannot_break_a_line_or_the_protocol() {
+        assert_eq!(Quoted::new(b"a\r\n\0\xff%s").to_string(), r"'a\r\n\x00\xff%s'");
+    }
+
+    #[test]
+    fn long_words_are_cut() {
+        assert_eq!(Quoted::new(&[b'x'; 9999]).to_string(), format!("'{}...'", "x".repeat(60)));
+    }
+}

@@ -1,0 +1,118 @@
+//! Key patterns that match exactly what the server's `KEYS` matches, odd corners included.
+
+use std::ffi::c_char;
+
+#[derive(Debug, PartialEq)]
+enum Token {
+    Star,
+    Byte(u8),
+    OneOf(Box<ByteSet>),
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct ByteSet([u32; 8]);
+
+impl ByteSet {
+    fn of(wanted: impl Fn(u8) -> bool) -> Box<Self> {
+        let mut set = Box::<Self>::default();
+        for byte in (0..=u8::MAX).filter(|byte| wanted(*byte)) {
+            set.0[usize::from(byte / 32)] |= 1 << (byte % 32);
+        }
+        set
+    }
+
+    fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte / 32)] & (1 << (byte % 32)) != 0
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Glob(Vec<Token>);
+
+impl Glob {
+    pub fn new(mut pattern: &[u8]) -> Self {
+        let mut tokens = Vec::new();
+        loop {
+            let token;
+            (token, pattern) = match pattern {
+                [] => return Self(tokens),
+                [b'*', rest @ ..] => (Token::Star, rest),
+                [b'?', rest @ ..] => (Token::OneOf(ByteSet::of(|_| true)), rest),
+                [b'[', b'^', rest @ ..] => class(rest, true),
+                [b'[', rest @ ..] => class(rest, false),
+                [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (Token::Byte(*byte), rest),
+            };
+            tokens.push(token);
+        }
+    }
+
+    /// Takes O(pattern × key) at worst, because only the latest star is ever retried.
+    pub fn matches(&self, key: &[u8]) -> bool {
+        if key.is_empty() {
+            // The server matches the empty key with `*`, but not with `**`.
+            return matches!(self.0[..], [] | [Token::Star]);
+        }
+        let (mut tokens, mut key) = (&self.0[..], key);
+        let mut after_star = None;
+        loop {
+            (tokens, key) = match (tokens, key) {
+                ([], []) | ([Token::Star], _) => return true,
+                ([Token::Star, rest @ ..], _) => *after_star.insert((rest, key)),
+                ([Token::Byte(wanted), rest @ ..], [byte, tail @ ..]) if wanted == byte => {
+                    (rest, tail)
+                }
+                ([Token::OneOf(set), rest @ ..], [byte, tail @ ..]) if set.contains(*byte) => {
+                    (rest, tail)
+                }
+                _ => match after_star {
+                    Some((rest, [_, tail @ ..])) => *after_star.insert((rest, tail)),
+                    _ => return false,
+                },
+            };
+        }
+    }
+}
+
+/// Reads a `[...]` class up to its bracket or, failing that, the end of the pattern.
+fn class(mut pattern: &[u8], negated: bool) -> (Token, &[u8]) {
+    // The server compares C chars, which are signed on some platforms.
+    let mut ranges: Vec<(c_char, c_char)> = Vec::new();
+    let rest = loop {
+        let (from, to);
+        (from, to, pattern) = match pattern {
+            [] => break pattern,
+            [b']', rest @ ..] => break rest,
+            [b'\\', byte, rest @ ..] => (*byte as c_char, *byte as c_char, rest),
+            [from, b'-', to, rest @ ..] => (*from as c_char, *to as c_char, rest),
+            [byte, rest @ ..] => (*byte as c_char, *byte as c_char, rest),
+        };
+        ranges.push((from.min(to), from.max(to)));
+    };
+    let listed =
+        |byte: u8| ranges.iter().any(|(from, to)| (from..=to).contains(&&(byte as c_char)));
+    (Token::OneOf(ByteSet::of(|byte| listed(byte) != negated)), rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(pattern: &str, key: &str) -> bool {
+        Glob::new(pattern.as_bytes()).matches(key.as_bytes())
+    }
+
+    #[test]
+    fn wildcards_classes_and_escapes() {
+        assert!(matches("room:*:users", "room:1:2:users"));
+        assert!(!matches("room:*:users", "room:1:users:old"));
+        assert!(matches("h?[a-c][^x]\\*", "hibo*"));
+        assert!(!matches("h?[a-c][^x]\\*", "hibx*"));
+        assert!(matches("a**", "a"));
+        assert!(matches("*", "") && !matches("**", ""));
+    }
+
+    #[test]
+    fn many_stars_do_not_backtrack_exponentially() {
+        assert!(!matches(&format!("{}b", "a*".repeat(200)), &"a".repeat(5000)));
+    }
+}

@@ -1,0 +1,179 @@
+//! Running and replicating the server's own commands.
+
+use std::ffi::{CStr, c_char};
+use std::io;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use redis_module::raw::RedisModuleCallReply;
+
+use super::context::is_7_2_or_later;
+use super::events::ignoring_events_on;
+use super::{Context, OwnedStr, Str};
+use crate::model::error::{Error, Quoted, Result};
+
+/// A native command that the module depends on.
+#[derive(Clone, Copy)]
+pub struct Native(&'static CStr);
+
+macro_rules! natives {
+    ($($name:ident = $text:literal),* $(,)?) => {
+        impl Native {
+            $(pub const $name: Self = Self($text);)*
+            const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+natives! {
+    PUBLISH = c"PUBLISH",
+    SMEMBERS = c"SMEMBERS",
+    SMISMEMBER = c"SMISMEMBER",
+    UNLINK = c"UNLINK",
+    XADD = c"XADD",
+    ZADD = c"ZADD",
+    ZCOUNT = c"ZCOUNT",
+    ZRANGE = c"ZRANGE",
+    ZRANK = c"ZRANK",
+    ZREM = c"ZREM",
+    ZREMRANGEBYRANK = c"ZREMRANGEBYRANK",
+    ZREMRANGEBYSCORE = c"ZREMRANGEBYSCORE",
+    ZSCAN = c"ZSCAN",
+}
+
+impl Context {
+    /// Runs a command that only reads. Its reply is in RESP2.
+    pub fn read(&mut self, command: Native, args: &[&Str]) -> Result<CallReply> {
+        self.call(command, c"Ev", args)
+    }
+
+    /// Runs and replicates a command that writes to `args[0]`. ACLs and `maxmemory` do not apply.
+    pub fn write(&mut self, command: Native, args: &[&Str]) -> Result<CallReply> {
+        ignoring_events_on(args[0], || self.call(command, c"!Ev", args))
+    }
+
+    /// Asks whether a client could write to `key` now. Key handles skip these checks: slot
+    /// ownership, the cluster's state, `min-replicas-to-write` and disk errors.
+    pub fn check_writable(&mut self, key: &Str) -> Result<()> {
+        // The range is empty, because 7.0 has no dry run and really runs the command.
+        let args = [key, &OwnedStr::integer(1), &OwnedStr::integer(0)];
+        if !is_7_2_or_later() {
+            return self.call(Native::ZREMRANGEBYRANK, c"SEv", &args).map(drop);
+        }
+        // A dry run replies only to refuse.
+        let refusal = self.try_call(Native::ZREMRANGEBYRANK, c"DSEv", &args);
+        refusal.map_or(Ok(()), |reply| reply.checked().map(drop))
+    }
+
+    /// Sends a command to replicas and the AOF without running it.
+    pub(super) fn replicate(&self, command: Native, args: &[&Str]) {
+        // SAFETY: `v` takes an array of strings and its length. The one failure is an unknown
+        // command, which `missing_native` ruled out at load.
+        unsafe {
+            api!(RedisModule_Replicate)(
+                self.raw,
+                command.0.as_ptr(),
+                c"v".as_ptr(),
+                args.as_ptr(),
+                args.len(),
+            )
+        };
+    }
+
+    /// A command that `rename-command` has taken away, if there is one.
+    pub(super) fn missing_native(&mut self) -> Option<&'static CStr> {
+        // With no arguments none of them runs: the error is about either the name or the arity.
+        let missing = |command: &&Native| {
+            self.try_call(**command, c"v", &[]).is_none()
+                && io::Error::last_os_error().kind() == io::ErrorKind::NotFound
+        };
+        Native::ALL.iter().find(missing).map(|command| command.0)
+    }
+
+    fn call(&mut self, command: Native, format: &CStr, args: &[&Str]) -> Result<CallReply> {
+        let reply = self.try_call(command, format, args);
+        reply.ok_or_else(|| Error::Refused(io::Error::last_os_error().to_string()))?.checked()
+    }
+
+    fn try_call(&mut self, command: Native, format: &CStr, args: &[&Str]) -> Option<CallReply> {
+        // SAFETY: every format in this file is flags and one `v`, which takes an array of strings
+        // and its length. `&mut self` shows that no key is open.
+        let reply = unsafe {
+            api!(RedisModule_Call)(
+                self.raw,
+                command.0.as_ptr(),
+                format.as_ptr(),
+                args.as_ptr(),
+                args.len(),
+            )
+        };
+        NonNull::new(reply).map(CallReply)
+    }
+}
+
+/// Freeing it uses the context, so it must not outlive the callback. It is not `Send`.
+pub struct CallReply(pub(super) NonNull<RedisModuleCallReply>);
+
+impl CallReply {
+    pub fn value(&self) -> Value<'_> {
+        Value(self.0, PhantomData)
+    }
+
+    /// Looks at the first byte only: asking for the type would parse a reply that may be large.
+    fn checked(self) -> Result<Self> {
+        let mut len = 0;
+        // SAFETY: the reply is live, and owns the `len` bytes of its protocol.
+        let protocol =
+            unsafe { bytes_at(api!(RedisModule_CallReplyProto)(self.0.as_ptr(), &mut len), len) };
+        match protocol {
+            Some([b'-', message @ ..]) => {
+                Err(Error::Refused(Quoted::new(message.trim_ascii()).to_string()))
+            }
+            _ => Ok(self),
+        }
+    }
+}
+
+impl Drop for CallReply {
+    fn drop(&mut self) {
+        // SAFETY: this is a root reply, and no `Value` borrows it any more.
+        unsafe { api!(RedisModule_FreeCallReply)(self.0.as_ptr()) }
+    }
+}
+
+/// A reply or one of its elements.
+#[derive(Clone, Copy)]
+pub struct Value<'r>(NonNull<RedisModuleCallReply>, PhantomData<&'r CallReply>);
+
+impl<'r> Value<'r> {
+    /// Negative if the value is not an integer.
+    pub fn integer(self) -> i64 {
+        // SAFETY: the reply is live, and the server checks its type.
+        unsafe { api!(RedisModule_CallReplyInteger)(self.0.as_ptr()) }
+    }
+
+    /// `None` if the value is not a string.
+    pub fn bytes(self) -> Option<&'r [u8]> {
+        let mut len = 0;
+        // SAFETY: the result is null, or `len` bytes that the root reply owns.
+        unsafe { bytes_at(api!(RedisModule_CallReplyStringPtr)(self.0.as_ptr(), &mut len), len) }
+    }
+
+    /// Empty if the value is not an array.
+    pub fn elements(self) -> impl Iterator<Item = Self> {
+        (0..).map_while(move |index| {
+            // SAFETY: the result is null past the end, or an element that the root reply owns.
+            let element =
+                unsafe { api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index) };
+            Some(Self(NonNull::new(element)?, PhantomData))
+        })
+    }
+}
+
+/// # Safety
+///
+/// `start` must be null, or point to `len` bytes that live for `'a`.
+unsafe fn bytes_at<'a>(start: *const c_char, len: usize) -> Option<&'a [u8]> {
+    // SAFETY: the caller vouches for the bytes.
+    (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
+}

@@ -1,0 +1,140 @@
+//! Declaring a command. One declaration gives its arity, flags, key specs, ACL categories and docs.
+
+use std::ffi::{CStr, c_int};
+
+use redis_module::raw;
+
+use super::{Context, Reply, Str};
+use crate::model::error::Result;
+use crate::model::words::Words;
+
+/// A command's arguments, after its name.
+pub type Args<'a> = Words<'a, Str>;
+
+pub struct Command {
+    pub name: &'static CStr,
+    pub summary: &'static CStr,
+    pub complexity: &'static CStr,
+    /// The first version of the module to have the command.
+    pub since: &'static CStr,
+    /// As in `COMMAND INFO`: it counts the name, and a negative one is a minimum.
+    pub arity: c_int,
+    pub fast: bool,
+    pub access: Access,
+    pub keys: Keys,
+    pub args: &'static [Arg],
+    pub run: fn(&mut Context, Args<'_>) -> Result<Reply>,
+}
+
+/// What a command does to its keys. Flags, key specs and ACL categories all follow from it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Reveals only size or membership, like `SCARD`.
+    Inspect,
+    Read,
+    Add,
+    AddAndRead,
+    Remove,
+    RemoveAndRead,
+}
+
+impl Access {
+    pub(super) fn key_flags(self) -> u32 {
+        use raw::{
+            REDISMODULE_CMD_KEY_ACCESS as ACCESS, REDISMODULE_CMD_KEY_DELETE as DELETE,
+            REDISMODULE_CMD_KEY_RO as RO, REDISMODULE_CMD_KEY_RW as RW,
+            REDISMODULE_CMD_KEY_UPDATE as UPDATE,
+        };
+        match self {
+            Self::Inspect => RO,
+            Self::Read => RO | ACCESS,
+            Self::Add => RW | UPDATE,
+            Self::AddAndRead => RW | UPDATE | ACCESS,
+            Self::Remove => RW | DELETE,
+            Self::RemoveAndRead => RW | DELETE | ACCESS,
+        }
+    }
+
+    /// The command flags and the ACL categories.
+    pub(super) fn class(self) -> (&'static str, &'static CStr) {
+        match self {
+            Self::Inspect | Self::Read => ("readonly", c"read sortedset"),
+            Self::Add | Self::AddAndRead => ("write deny-oom", c"write sortedset"),
+            Self::Remove | Self::RemoveAndRead => ("write", c"write sortedset"),
+        }
+    }
+}
+
+/// Where a command's keys are.
+#[derive(Clone, Copy)]
+pub enum Keys {
+    First,
+    /// The first argument, with an access that depends on the options.
+    FirstWith(fn(Args<'_>) -> Access),
+    /// After a `numkeys`. The function counts them as the handler will, or ACLs could be dodged.
+    Counted(fn(Args<'_>) -> usize),
+}
+
+/// An argument, for `COMMAND DOCS`.
+#[derive(Clone, Copy)]
+pub struct Arg {
+    pub(super) name: &'static CStr,
+    pub(super) arg_type: raw::RedisModuleCommandArgType,
+    pub(super) token: Option<&'static CStr>,
+    pub(super) flags: u32,
+    pub(super) parts: &'static [Arg],
+}
+
+impl Arg {
+    pub const KEY: Self =
+        Self::new(c"key", raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY, &[]);
+
+    const fn new(
+        name: &'static CStr,
+        arg_type: raw::RedisModuleCommandArgType,
+        parts: &'static [Self],
+    ) -> Self {
+        Self { name, arg_type, token: None, flags: 0, parts }
+    }
+
+    pub const fn string(name: &'static CStr) -> Self {
+        Self::new(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING, &[])
+    }
+
+    pub const fn pattern(name: &'static CStr) -> Self {
+        Self::new(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PATTERN, &[])
+    }
+
+    pub const fn integer(name: &'static CStr) -> Self {
+        Self::new(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER, &[])
+    }
+
+    pub const fn double(name: &'static CStr) -> Self {
+        Self::new(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_DOUBLE, &[])
+    }
+
+    pub const fn token(token: &'static CStr) -> Self {
+        Self::new(token, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN, &[])
+            .after(token)
+    }
+
+    pub const fn one_of(name: &'static CStr, parts: &'static [Self]) -> Self {
+        Self::new(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF, parts)
+    }
+
+    pub const fn block(name: &'static CStr, parts: &'static [Self]) -> Self {
+        Self::new(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK, parts)
+    }
+
+    pub const fn after(self, token: &'static CStr) -> Self {
+        Self { token: Some(token), ..self }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { flags: self.flags | raw::REDISMODULE_CMD_ARG_OPTIONAL, ..self }
+    }
+
+    pub const fn repeated(self) -> Self {
+        Self { flags: self.flags | raw::REDISMODULE_CMD_ARG_MULTIPLE, ..self }
+    }
+}

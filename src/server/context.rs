@@ -1,0 +1,93 @@
+//! The context of one callback, and what it can say about the server.
+
+use std::ffi::c_int;
+
+use redis_module::raw;
+
+use super::OK;
+use crate::model::Db;
+use crate::model::time::Millis;
+
+pub struct Context {
+    pub(super) raw: *mut raw::RedisModuleCtx,
+}
+
+impl Context {
+    /// # Safety
+    ///
+    /// `raw` must be the running callback's context, and the result must not outlive it.
+    pub(super) unsafe fn new(raw: *mut raw::RedisModuleCtx) -> Self {
+        Self { raw }
+    }
+
+    /// From 7.2 on, this stands still for a whole command, `MULTI`, script or timer callback.
+    pub fn now(&self) -> Millis {
+        // SAFETY: the pointer is only written at load, and neither function takes anything.
+        unsafe {
+            match raw::RedisModule_CachedMicroseconds {
+                Some(cached) => cached() / 1000,
+                None => self.live_time(),
+            }
+        }
+    }
+
+    pub fn live_time(&self) -> Millis {
+        // SAFETY: the function takes nothing.
+        unsafe { api!(RedisModule_Milliseconds)() }
+    }
+
+    pub fn db(&self) -> Db {
+        // SAFETY: the context is valid, and every context we are given has a client.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.raw) }
+    }
+
+    /// False if there is no such database. Only for timers: in a command it moves the client.
+    pub fn select(&mut self, db: Db) -> bool {
+        // SAFETY: the context is valid, and the server checks the number.
+        unsafe { api!(RedisModule_SelectDb)(self.raw, db) == OK }
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_MASTER)
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.has_any_flag(
+            raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
+        )
+    }
+
+    pub fn in_cluster(&self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
+    }
+
+    pub(super) fn speaks_resp3(&self) -> bool {
+        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_RESP3)
+    }
+
+    /// Replicating anything during a pause fails an assertion in the server.
+    pub fn writes_paused(&self) -> bool {
+        // SAFETY: the function takes nothing.
+        unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
+    }
+
+    fn has_any_flag(&self, flags: u32) -> bool {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetContextFlags)(self.raw) & flags as c_int != 0 }
+    }
+}
+
+/// Redis 7.2 or later, or any Valkey.
+pub(super) fn is_7_2_or_later() -> bool {
+    // SAFETY: the function takes nothing.
+    unsafe { api!(RedisModule_GetServerVersion)() >= 0x07_02_00 }
+}
+
+/// Version numbers do not tell the two apart, but only Valkey has this name.
+pub(super) fn is_valkey() -> bool {
+    let mut function: *mut std::ffi::c_void = std::ptr::null_mut();
+    // SAFETY: the server writes one pointer to `function`, if anything.
+    unsafe {
+        api!(RedisModule_GetApi)(c"ValkeyModule_Alloc".as_ptr(), (&raw mut function).cast()) == OK
+    }
+}

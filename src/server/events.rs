@@ -1,0 +1,152 @@
+//! Server events and keyspace events, reduced to what the module cares about.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use redis_module::raw;
+
+use super::context::is_valkey;
+use super::{Context, Module, OK, Str, guarded};
+use crate::model::Db;
+use crate::model::time::Millis;
+
+pub enum Event {
+    /// The server's cron, which comes round again within `period`.
+    Heartbeat {
+        period: Millis,
+    },
+    /// The role, a load or a config.
+    StateChanged,
+    /// One database, or all.
+    Flushed(Option<Db>),
+    Swapped(Db, Db),
+    /// An atomic slot import has ended. A scan made during it did not see its keys.
+    SlotsArrived,
+    /// Whole slots may have gone, with no event for each key.
+    SlotsLeft,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeyEvent {
+    /// A native command added members to a sorted set, or changed their scores.
+    Added,
+    /// It changed a sorted set in another way, and may not have finished yet.
+    Changed,
+    /// A value of any type came to this name, replacing what was there.
+    Arrived,
+    Gone,
+}
+
+/// Redis and Valkey give the same ids to different events from here on.
+const REDIS_SLOT_MIGRATION: u64 = 18;
+const VALKEY_SLOT_MIGRATION: u64 = 19;
+const VALKEY_IMPORT_COMPLETED: u64 = 4;
+
+pub(super) fn subscribe<M: Module>(ctx: &Context) {
+    let slot_migration = if is_valkey() { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION };
+    for id in [
+        raw::REDISMODULE_EVENT_CRON_LOOP,
+        raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+        raw::REDISMODULE_EVENT_LOADING,
+        raw::REDISMODULE_EVENT_FLUSHDB,
+        raw::REDISMODULE_EVENT_SWAPDB,
+        slot_migration,
+    ] {
+        let event = raw::RedisModuleEvent { id, dataver: 1 };
+        // SAFETY: this runs inside `OnLoad`. A server without slot migration refuses that id.
+        unsafe {
+            api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, Some(on_server_event::<M>))
+        };
+    }
+    let classes = raw::REDISMODULE_NOTIFY_ZSET
+        | raw::REDISMODULE_NOTIFY_GENERIC
+        | raw::REDISMODULE_NOTIFY_EXPIRED
+        | raw::REDISMODULE_NOTIFY_EVICTED;
+    // SAFETY: this runs inside `OnLoad`.
+    unsafe {
+        api!(RedisModule_SubscribeToKeyspaceEvents)(ctx.raw, classes, Some(on_key_event::<M>))
+    };
+}
+
+unsafe extern "C" fn on_server_event<M: Module>(
+    ctx: *mut raw::RedisModuleCtx,
+    event: raw::RedisModuleEvent,
+    subevent: u64,
+    data: *mut c_void,
+) {
+    // SAFETY: the server passes this call's context, and the data that goes with the event's id.
+    guarded(|| unsafe {
+        let event = match (event.id, subevent) {
+            (raw::REDISMODULE_EVENT_CRON_LOOP, _) => {
+                let hz = (*data.cast::<raw::RedisModuleCronLoopInfo>()).hz;
+                Event::Heartbeat { period: (1000 / hz.max(1)).into() }
+            }
+            (
+                raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED | raw::REDISMODULE_EVENT_LOADING,
+                _,
+            ) => Event::StateChanged,
+            (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => {
+                Event::Flushed(
+                    Some((*data.cast::<raw::RedisModuleFlushInfo>()).dbnum).filter(|db| *db >= 0),
+                )
+            }
+            (raw::REDISMODULE_EVENT_SWAPDB, _) => {
+                let swap = *data.cast::<raw::RedisModuleSwapDbInfo>();
+                Event::Swapped(swap.dbnum_first, swap.dbnum_second)
+            }
+            (VALKEY_SLOT_MIGRATION, VALKEY_IMPORT_COMPLETED)
+            | (
+                REDIS_SLOT_MIGRATION,
+                raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_COMPLETED,
+            ) => Event::SlotsArrived,
+            (
+                REDIS_SLOT_MIGRATION,
+                raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_FAILED
+                | raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_MIGRATE_COMPLETED,
+            ) => Event::SlotsLeft,
+            _ => return,
+        };
+        M::on_event(&Context::new(ctx), event);
+    });
+}
+
+unsafe extern "C" fn on_key_event<M: Module>(
+    ctx: *mut raw::RedisModuleCtx,
+    class: c_int,
+    name: *const c_char,
+    key: *mut raw::RedisModuleString,
+) -> c_int {
+    if key == OWN_KEY.load(Relaxed) {
+        return OK;
+    }
+    // SAFETY: the server passes this call's context, a C string and a key name that lives for the call.
+    let (mut ctx, name, key) =
+        unsafe { (Context::new(ctx), CStr::from_ptr(name), Str::from_raw(key)) };
+    let event = match name.to_bytes() {
+        b"zadd" | b"zincr" => KeyEvent::Added,
+        _ if class & raw::REDISMODULE_NOTIFY_ZSET != 0 => KeyEvent::Changed,
+        b"rename_to" | b"move_to" | b"copy_to" | b"restore" => KeyEvent::Arrived,
+        b"del" | b"rename_from" | b"move_from" | b"expired" | b"evicted" => KeyEvent::Gone,
+        _ => return OK,
+    };
+    // The name may live on the server's stack, and opening a key with such a name is fatal.
+    guarded(|| M::on_key_event(&mut ctx, event, &key.hold()));
+    OK
+}
+
+/// The very string, not just the same bytes, that the module is raising events for.
+static OWN_KEY: AtomicPtr<raw::RedisModuleString> = AtomicPtr::new(null_mut());
+
+/// Our own writes come straight back as events, and tell us nothing new.
+pub(super) fn ignoring_events_on<T>(key: &Str, write: impl FnOnce() -> T) -> T {
+    struct Restore(*mut raw::RedisModuleString);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            OWN_KEY.store(self.0, Relaxed);
+        }
+    }
+    let _restore = Restore(OWN_KEY.load(Relaxed));
+    OWN_KEY.store(key.raw(), Relaxed);
+    write()
+}

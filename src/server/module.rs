@@ -1,0 +1,117 @@
+//! Loading and unloading.
+
+use std::ffi::{CStr, c_int};
+use std::marker::PhantomData;
+
+use redis_module::raw;
+
+use super::context::is_valkey;
+use super::dispatch::entry_point;
+use super::register::register;
+use super::string::release_header_name;
+use super::{Command, Context, ERR, Event, KeyEvent, OK, Str, events, guarded, info, log_warning};
+use crate::model::time::Millis;
+
+/// What the rest of the crate gives this layer.
+pub trait Module: Sized {
+    const NAME: &'static CStr;
+    const VERSION: c_int;
+    const COMMANDS: &'static [Command];
+
+    /// False if the server refuses one.
+    fn register_configs(loader: &Loader<Self>) -> bool;
+    fn on_event(ctx: &Context, event: Event);
+    /// Must not write: the command that raised the event may still hold the value.
+    fn on_key_event(ctx: &mut Context, event: KeyEvent, key: &Str);
+    fn info(now: Millis) -> Vec<(&'static CStr, u64)>;
+    /// Frees all state and restores its first values: the library may stay mapped until next time.
+    fn reset();
+}
+
+/// The context of `OnLoad`, the only place where configs can be registered.
+pub struct Loader<M> {
+    pub(super) ctx: Context,
+    module: PhantomData<M>,
+}
+
+impl<M> Loader<M> {
+    pub fn in_cluster(&self) -> bool {
+        self.ctx.in_cluster()
+    }
+}
+
+/// Without it, Valkey refuses every atomic slot migration. The bit is not Redis's.
+const VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
+
+/// # Safety
+///
+/// `ctx` must be the context that the server passed to `RedisModule_OnLoad`.
+pub unsafe fn on_load<M: Module>(ctx: *mut raw::RedisModuleCtx, argc: c_int) -> c_int {
+    // SAFETY: nothing has allocated yet. This fails if we are loaded already, and then the state
+    // belongs to the running module and must be left alone.
+    if unsafe {
+        raw::Export_RedisModule_Init(
+            ctx,
+            M::NAME.as_ptr(),
+            M::VERSION,
+            raw::REDISMODULE_APIVER_1 as c_int,
+        )
+    } != OK
+    {
+        return ERR;
+    }
+    // SAFETY: the caller vouches for the context.
+    let mut loader = Loader { ctx: unsafe { Context::new(ctx) }, module: PhantomData };
+    match guarded(|| load::<M>(&mut loader, argc)) {
+        Some(Ok(())) => return OK,
+        Some(Err(why)) => log_warning(&format!("cannot load: {why}")),
+        None => {}
+    }
+    // SAFETY: a failed load gets no further callback.
+    unsafe { on_unload::<M>() };
+    ERR
+}
+
+fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
+    // SAFETY: the pointer was written by `Init` and is not written again.
+    if unsafe { raw::RedisModule_LoadConfigs }.is_none() {
+        return Err("it needs Redis 7.0 or later, or Valkey".into());
+    }
+    if argc != 0 {
+        return Err("it takes no arguments: use the configs expset.rules, expset.active-expire and expset.slice-us".into());
+    }
+    if let Some(name) = loader.ctx.missing_native() {
+        return Err(format!(
+            "it runs or replicates {name:?}, which rename-command has renamed or disabled"
+        ));
+    }
+    let options = raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
+        | if is_valkey() { VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION } else { 0 };
+    // SAFETY: the context is valid.
+    unsafe { api!(RedisModule_SetModuleOptions)(loader.ctx.raw, options as c_int) };
+    for (index, command) in M::COMMANDS.iter().enumerate() {
+        register(&loader.ctx, command, entry_point::<M>(index))
+            .ok_or_else(|| format!("{:?} could not be registered", command.name))?;
+    }
+    // SAFETY: this runs inside `OnLoad`.
+    let load_configs = || unsafe { api!(RedisModule_LoadConfigs)(loader.ctx.raw) == OK };
+    if !(M::register_configs(loader) && load_configs()) {
+        return Err("a config was refused: see above".into());
+    }
+    // Last, because Redis 7.0 keeps the subscriptions of a module that failed to load.
+    events::subscribe::<M>(&loader.ctx);
+    // SAFETY: this runs inside `OnLoad`.
+    unsafe { api!(RedisModule_RegisterInfoFunc)(loader.ctx.raw, Some(info::on_info::<M>)) };
+    Ok(())
+}
+
+/// # Safety
+///
+/// No callback may follow, short of a new load.
+pub unsafe fn on_unload<M: Module>() -> c_int {
+    guarded(M::reset);
+    // SAFETY: no callback is running, and the name cannot be kept in a static.
+    unsafe { release_header_name() };
+    OK
+}

@@ -1,0 +1,111 @@
+//! Handing a command's declaration to the server, as C structures.
+
+use std::ffi::{CStr, CString, c_int};
+use std::mem::zeroed;
+use std::ptr::{null, null_mut};
+
+use redis_module::raw;
+
+use super::{Arg, Command, Context, Keys, OK};
+
+pub(super) fn register(
+    ctx: &Context,
+    command: &Command,
+    entry_point: raw::RedisModuleCmdFunc,
+) -> Option<()> {
+    let (class, categories) = command.access.class();
+    let fast = if command.fast { " fast" } else { "" };
+    // A cluster finds keys by these three numbers or by asking the command, never by key specs.
+    let (ask, first_last_step) = match command.keys {
+        Keys::First => ("", 1),
+        Keys::FirstWith(_) => (" getkeys-api", 1),
+        Keys::Counted(_) => (" getkeys-api", 0),
+    };
+    let flags = CString::new([class, fast, ask].concat()).ok()?;
+    let mut arg_lists = Vec::new();
+    // SAFETY: all zeros is a valid key spec, and the one that ends a list.
+    let mut key_specs = [key_spec(command), unsafe { zeroed() }];
+    let info = raw::RedisModuleCommandInfo {
+        version: &INFO_VERSION,
+        summary: command.summary.as_ptr(),
+        complexity: command.complexity.as_ptr(),
+        since: command.since.as_ptr(),
+        history: null_mut(),
+        // Every reply depends on the clock.
+        tips: c"nondeterministic_output".as_ptr(),
+        arity: command.arity,
+        key_specs: key_specs.as_mut_ptr(),
+        args: arg_list(command.args, &mut arg_lists),
+    };
+    let (name, at) = (command.name.as_ptr(), first_last_step);
+    // SAFETY: this runs inside `OnLoad`, everything that `info` points to is alive, and the server
+    // copies it. `GetCommand` finds the command that was just created.
+    unsafe {
+        let succeeded = |status: c_int| (status == OK).then_some(());
+        succeeded(api!(RedisModule_CreateCommand)(
+            ctx.raw,
+            name,
+            Some(entry_point?),
+            flags.as_ptr(),
+            at,
+            at,
+            at,
+        ))?;
+        let created = api!(RedisModule_GetCommand)(ctx.raw, name);
+        succeeded(api!(RedisModule_SetCommandInfo)(created, &info))?;
+        match raw::RedisModule_SetCommandACLCategories {
+            Some(set_categories) => succeeded(set_categories(created, categories.as_ptr())),
+            None => Some(()),
+        }
+    }
+}
+
+const INFO_VERSION: raw::RedisModuleCommandInfoVersion = raw::RedisModuleCommandInfoVersion {
+    version: 1,
+    sizeof_historyentry: size_of::<raw::RedisModuleCommandHistoryEntry>(),
+    sizeof_keyspec: size_of::<raw::RedisModuleCommandKeySpec>(),
+    sizeof_arg: size_of::<raw::RedisModuleCommandArg>(),
+};
+
+fn key_spec(command: &Command) -> raw::RedisModuleCommandKeySpec {
+    // SAFETY: all zeros is a valid key spec. Left so, it finds one key where the search begins.
+    let mut spec: raw::RedisModuleCommandKeySpec = unsafe { zeroed() };
+    spec.flags = command.access.key_flags().into();
+    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+    spec.bs.index.pos = 1;
+    match command.keys {
+        Keys::First => {}
+        Keys::FirstWith(_) => spec.flags |= u64::from(raw::REDISMODULE_CMD_KEY_VARIABLE_FLAGS),
+        Keys::Counted(_) => {
+            spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
+            spec.fk.keynum.firstkey = 1;
+            spec.fk.keynum.keystep = 1;
+        }
+    }
+    spec
+}
+
+/// A zero-terminated list, which lives as long as `lists` does.
+fn arg_list(
+    args: &[Arg],
+    lists: &mut Vec<Vec<raw::RedisModuleCommandArg>>,
+) -> *mut raw::RedisModuleCommandArg {
+    if args.is_empty() {
+        return null_mut();
+    }
+    // SAFETY: all zeros is a valid argument, and the one that ends a list.
+    let blank: raw::RedisModuleCommandArg = unsafe { zeroed() };
+    let convert = |arg: &Arg| raw::RedisModuleCommandArg {
+        name: arg.name.as_ptr(),
+        type_: arg.arg_type,
+        key_spec_index: if arg.arg_type == Arg::KEY.arg_type { 0 } else { -1 },
+        token: arg.token.map_or(null(), CStr::as_ptr),
+        flags: arg.flags as c_int,
+        subargs: arg_list(arg.parts, lists),
+        ..blank
+    };
+    let mut list: Vec<_> = args.iter().map(convert).chain([blank]).collect();
+    let start = list.as_mut_ptr();
+    lists.push(list);
+    start
+}

@@ -1,0 +1,93 @@
+//! Replies. A command builds its whole reply first, so it cannot fail with half of one sent.
+
+use std::ffi::{CString, c_long};
+
+use super::{CallReply, Context, Entry, OwnedStr};
+
+pub enum Reply {
+    Nil,
+    Integer(i64),
+    Bulk(OwnedStr),
+    Array(Vec<Reply>),
+    Set(Vec<Reply>),
+    Map(Vec<(&'static str, Reply)>),
+    /// Flat in RESP2 and nested in RESP3, like `WITHSCORES`.
+    Pairs(Vec<(OwnedStr, i64)>),
+    /// A native command's reply, passed on unparsed.
+    Native(CallReply),
+}
+
+impl Reply {
+    pub fn text(text: &str) -> Self {
+        Self::Bulk(OwnedStr::new(text))
+    }
+
+    pub fn members(entries: Vec<Entry>) -> Vec<Self> {
+        entries.into_iter().map(|entry| Self::Bulk(entry.member)).collect()
+    }
+}
+
+impl From<bool> for Reply {
+    fn from(yes: bool) -> Self {
+        Self::Integer(yes.into())
+    }
+}
+
+impl From<usize> for Reply {
+    fn from(count: usize) -> Self {
+        Self::Integer(count as i64)
+    }
+}
+
+impl Context {
+    pub(super) fn reply(&self, reply: Reply) {
+        // SAFETY: the context is valid, the server copies what it is given, and each length is
+        // followed by exactly that many elements.
+        unsafe {
+            match reply {
+                Reply::Nil => _ = api!(RedisModule_ReplyWithNull)(self.raw),
+                Reply::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(self.raw, value),
+                Reply::Bulk(string) => {
+                    _ = api!(RedisModule_ReplyWithString)(self.raw, string.raw())
+                }
+                Reply::Native(reply) => {
+                    _ = api!(RedisModule_ReplyWithCallReply)(self.raw, reply.0.as_ptr())
+                }
+                Reply::Array(items) => {
+                    api!(RedisModule_ReplyWithArray)(self.raw, items.len() as c_long);
+                    items.into_iter().for_each(|item| self.reply(item));
+                }
+                Reply::Set(items) => {
+                    api!(RedisModule_ReplyWithSet)(self.raw, items.len() as c_long);
+                    items.into_iter().for_each(|item| self.reply(item));
+                }
+                Reply::Map(fields) => {
+                    api!(RedisModule_ReplyWithMap)(self.raw, fields.len() as c_long);
+                    for (name, value) in fields {
+                        self.reply(Reply::text(name));
+                        self.reply(value);
+                    }
+                }
+                Reply::Pairs(pairs) => {
+                    let nested = self.speaks_resp3();
+                    let len = if nested { pairs.len() } else { 2 * pairs.len() };
+                    api!(RedisModule_ReplyWithArray)(self.raw, len as c_long);
+                    for (member, value) in pairs {
+                        if nested {
+                            api!(RedisModule_ReplyWithArray)(self.raw, 2);
+                        }
+                        self.reply(Reply::Bulk(member));
+                        self.reply(Reply::Integer(value));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Users' bytes must be escaped first.
+    pub(super) fn reply_error(&self, code: &str, message: &str) {
+        let line = CString::new(format!("{code} {message}")).unwrap_or_default();
+        // SAFETY: the context is valid, and the server copies the line.
+        unsafe { api!(RedisModule_ReplyWithError)(self.raw, line.as_ptr()) };
+    }
+}

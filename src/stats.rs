@@ -1,0 +1,74 @@
+//! The counters in `INFO expset`, and warnings about the ones that mean trouble.
+
+use std::ffi::CStr;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use crate::model::error::Quoted;
+use crate::server::{Global, log_warning};
+
+pub static EXPIRED_MEMBERS: Counter = Counter::new(c"expired_members");
+pub static EVENTS_PUBLISHED: Counter = Counter::new(c"events_published");
+pub static EVENTS_STREAMED: Counter = Counter::new(c"events_streamed");
+pub static EVENTS_LOST: Counter = Counter::new(c"events_lost");
+pub static EVICTION_ERRORS: Counter = Counter::new(c"eviction_errors");
+pub static KEY_VISITS: Counter = Counter::new(c"key_visits");
+pub static LONGEST_SLICE_US: Counter = Counter::new(c"longest_slice_us");
+
+static ALL: [&Counter; 7] = [
+    &EXPIRED_MEMBERS,
+    &EVENTS_PUBLISHED,
+    &EVENTS_STREAMED,
+    &EVENTS_LOST,
+    &EVICTION_ERRORS,
+    &KEY_VISITS,
+    &LONGEST_SLICE_US,
+];
+
+const TIME_BETWEEN_WARNINGS: Duration = Duration::from_secs(10);
+
+pub struct Counter {
+    name: &'static CStr,
+    value: AtomicU64,
+    last_warning: Global<Option<Instant>>,
+}
+
+impl Counter {
+    const fn new(name: &'static CStr) -> Self {
+        Self { name, value: AtomicU64::new(0), last_warning: Global::new(None) }
+    }
+
+    pub fn add(&self, count: usize) {
+        self.value.fetch_add(count as u64, Relaxed);
+    }
+
+    pub fn raise_to(&self, value: u64) {
+        self.value.fetch_max(value, Relaxed);
+    }
+
+    /// Counts every time, but logs at a bounded rate.
+    pub fn add_and_warn(&self, count: usize, key: &[u8], what_happened: fmt::Arguments<'_>) {
+        self.add(count);
+        self.last_warning.with(|last| {
+            if last.is_none_or(|last| last.elapsed() >= TIME_BETWEEN_WARNINGS) {
+                *last = Some(Instant::now());
+                let (name, total) = (self.name.to_string_lossy(), self.value.load(Relaxed));
+                log_warning(&format!(
+                    "key {}: {what_happened} (expset_{name}:{total})",
+                    Quoted::new(key)
+                ));
+            }
+        });
+    }
+}
+
+pub fn counters() -> impl Iterator<Item = (&'static CStr, u64)> {
+    ALL.iter().map(|counter| (counter.name, counter.value.load(Relaxed)))
+}
+
+pub fn reset() {
+    for counter in ALL {
+        counter.value.store(0, Relaxed);
+    }
+}
