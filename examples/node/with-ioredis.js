@@ -1,0 +1,15 @@
+// The rate limit with ioredis.
+import { Redis } from "ioredis";
+import { demo } from "./demo.js";
+import { expset } from "./ioredis-expset.js";
+
+const client = new Redis(process.env.REDIS_URL ?? "redis://127.0.0.1:6390", {
+  keyPrefix: "app:",
+  retryStrategy: null, // A service would keep reconnecting.
+});
+
+try {
+  await demo((key, limit, seconds) => expset(client, "ALLOW", key, limit, seconds));
+} finally {
+  client.disconnect();
+}
