@@ -56,6 +56,10 @@ pub fn take_rules_changed() -> bool {
     RULES_CHANGED.swap(false, Relaxed)
 }
 
+pub fn rules_differ_by_db() -> bool {
+    RULES.with(|rules| rules.differ_by_db())
+}
+
 /// The layout that an `ADOPT` rule gives this key.
 pub fn adoption(db: Db, key: &[u8]) -> Option<Layout> {
     RULES.with(|rules| rules.for_key(db, key)?.adopt)

@@ -1,6 +1,7 @@
 //! Keeping the schedule current: after our own writes, on keyspace events and on server events.
 
 use super::{Role, STATE};
+use crate::config;
 use crate::model::time::{Deadline, Millis};
 use crate::server::{Context, Event, KeyEvent, Str};
 use crate::set::ExpiringSet;
@@ -85,8 +86,8 @@ pub fn on_event(ctx: &Context, event: Event) {
             Event::Flushed(db) => state.schedule.clear(db),
             Event::Swapped(first, second) => {
                 state.schedule.swap(first, second);
-                // Keys that the scan had yet to reach may now be behind it.
-                if state.scan.is_running() {
+                // Keys may now be behind a running scan, or under another database's rule.
+                if state.scan.is_running() || config::rules_differ_by_db() {
                     state.scan.request();
                 }
             }

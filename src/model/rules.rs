@@ -66,6 +66,10 @@ impl Rules {
         Ok(Self(parsed))
     }
 
+    pub fn differ_by_db(&self) -> bool {
+        self.0.iter().any(|rule| rule.db.is_some())
+    }
+
     /// The first rule that matches decides.
     pub fn for_key(&self, db: Db, key: &[u8]) -> Option<&Rule> {
         self.0.iter().find(|rule| rule.db.is_none_or(|only| only == db) && rule.glob.matches(key))

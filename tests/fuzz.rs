@@ -1,0 +1,193 @@
+//! Malformed and extreme commands, hand-made headers and rule strings, against a live server.
+
+use fastrand::Rng;
+use harness::{Setup, pack};
+
+use crate::metadata::command_names;
+
+const KEYS: &[&str] = &["a", "b", "adopted", "loud", "left", "text", "plain", "", "{}", "%s\0"];
+const MEMBERS: &[&str] = &["x", "y", "z", "__expset__", "", "1", "GET", "\r\n"];
+const NUMBERS: &[&str] =
+    &["0", "1", "1", "2", "3", "0.001", "0.01", "60", "1.5e9", "1.5e12", "4e9", "4e12"];
+const EXTREMES: &[&str] = &[
+    "-1",
+    "-0",
+    "inf",
+    "-inf",
+    "nan",
+    "Infinity",
+    "1e308",
+    "1e999",
+    "5e-324",
+    "999999999.9999",
+    "315619200",
+    "253402300799.999",
+    "253402300799999",
+    "2147483647",
+    "2147483648",
+    "4294967296",
+    "9007199254740993",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "18446744073709551615",
+    "18446744073709551616",
+    "-1000001",
+    "0x10",
+    "1,5",
+    " 1 ",
+    "",
+    "\u{661}",
+    "1\0",
+];
+const OPTIONS: &[&str] = &[
+    "NX",
+    "XX",
+    "GT",
+    "LT",
+    "MAXCARD #",
+    "MAXCARD # TRIM",
+    "GET",
+    "AT #",
+    "PAT #",
+    "COST #",
+    "REV",
+    "WITHIN #",
+    "LIMIT # #",
+    "LIMIT #",
+    "WITHPTTL",
+    "WITHPTIME",
+    "MATCH [",
+    "COUNT #",
+    "ADOPT s DEADLINE GRACE #",
+    "# #",
+];
+const CLAUSES: &[&str] = &[
+    "ADOPT s DEADLINE",
+    "ADOPT ms WINDOW #",
+    "ADOPT us DEADLINE GRACE #",
+    "ADOPT",
+    "PUBLISH",
+    "STREAM left",
+    "STREAM text",
+    "STREAM a MAXLEN #",
+    "STREAM {}",
+    "IGNORE",
+    "DB #",
+    "DB 0",
+    "; *",
+    "; [a-\\",
+    ";",
+    "\\",
+];
+const HEADERS: &[&str] = &[
+    "-1e15",
+    "-1000000000000001",
+    "-1000000000060000",
+    "-1000315619200000",
+    "-1000315619200001",
+    "-999999999999999",
+    "-1000000000000000.5",
+    "-inf",
+    "1.5e12",
+];
+/// What follows the name of a well-formed command: a key, a member or a number for each letter.
+const SHAPES: &[&str] = &["k", "k", "km", "kmn", "kmn", "kmn", "kmnmn", "kn", "knn", "nk", "nkk"];
+
+struct Fuzzer(Rng);
+
+impl Fuzzer {
+    fn pick(&mut self, words: &[&'static str]) -> &'static str {
+        self.0.choice(words).unwrap()
+    }
+
+    fn number(&mut self) -> &'static str {
+        let words = if self.0.u8(0..4) == 0 { EXTREMES } else { NUMBERS };
+        self.pick(words)
+    }
+
+    /// Up to two of the templates, with a number for each `#`.
+    fn phrases(&mut self, templates: &[&'static str]) -> Vec<&'static str> {
+        let words: Vec<_> =
+            (0..self.0.u8(0..3)).flat_map(|_| self.pick(templates).split(' ')).collect();
+        words.into_iter().map(|word| if word == "#" { self.number() } else { word }).collect()
+    }
+
+    fn command(&mut self, names: &[String]) -> Vec<Vec<u8>> {
+        let key = self.pick(KEYS);
+        let rule = [&[self.pick(&["*", "a", "adopted", "loud"])][..], &self.phrases(CLAUSES)]
+            .concat()
+            .join(" ");
+        let words = match self.0.u8(0..100) {
+            0..3 => vec!["CONFIG", "SET", "expset.rules", &rule],
+            3..6 => vec![
+                "ZADD",
+                key,
+                self.pick(HEADERS),
+                "__expset__",
+                self.number(),
+                self.pick(MEMBERS),
+            ],
+            6..8 => vec!["ZADD", key, self.pick(HEADERS), self.pick(MEMBERS)],
+            8..10 => vec!["DEL", key],
+            10 => vec!["SADD", "plain", self.pick(MEMBERS)],
+            11 => vec!["SET", "text", "x"],
+            _ => {
+                let mut words = vec![self.0.choice(names).unwrap().as_str()];
+                words.extend(self.pick(SHAPES).chars().map(|letter| match letter {
+                    'k' => self.pick(KEYS),
+                    'm' => self.pick(MEMBERS),
+                    _ => self.number(),
+                }));
+                if self.0.bool() {
+                    words.extend(self.phrases(OPTIONS));
+                }
+                words
+            }
+        };
+        let mut words: Vec<Vec<u8>> = words.into_iter().map(Into::into).collect();
+        if self.0.u8(0..20) == 0 && !words[0].starts_with(b"CONFIG") {
+            let at = self.0.usize(1..words.len());
+            words[at] = (0..self.0.usize(0..200)).map(|_| self.0.u8(..)).collect();
+        }
+        words
+    }
+}
+
+/// In one transaction, so that the timer cannot come between the two digests.
+#[test]
+fn nothing_crashes_and_a_refused_command_changes_nothing() {
+    let server = Setup::default().start();
+    let (names, mut fuzzer) = (command_names(&server), Fuzzer(Rng::with_seed(1)));
+    let (mut refused, mut accepted) = (0, 0);
+    for batch in 0..1200 {
+        let commands: Vec<_> = (0..100).map(|_| fuzzer.command(&names)).collect();
+        let (digest, multi, exec) = (pack(&["DEBUG", "DIGEST"]), pack(&["MULTI"]), pack(&["EXEC"]));
+        let transactions = commands
+            .iter()
+            .flat_map(|words| [&multi, &digest, &pack(words), &digest, &exec].map(Vec::clone));
+        server.send_packed(&transactions.collect::<Vec<_>>().concat());
+        for words in commands {
+            let [.., outcome] = [(); 5].map(|()| server.receive());
+            let shown: Vec<_> = words.iter().map(|word| word.escape_ascii().to_string()).collect();
+            // The wrong number of arguments aborts the transaction before it starts.
+            if outcome.is_error() || outcome.items()[1].is_error() {
+                assert!(
+                    outcome.matches("-EXECABORT") || outcome.items()[0] == outcome.items()[2],
+                    "{shown:?}"
+                );
+                assert!(
+                    !outcome.to_string().contains("internal error")
+                        && !outcome.to_string().contains("native command"),
+                    "{shown:?}: {outcome}"
+                );
+                refused += 1;
+            } else {
+                accepted += 1;
+            }
+        }
+        if batch % 3 == 0 {
+            server.ok("FLUSHALL");
+        }
+    }
+    assert!(refused > 50_000 && accepted > 15_000, "{refused} refused, {accepted} accepted");
+}

@@ -1,0 +1,79 @@
+//! A cluster of three primaries.
+
+use redis::cluster::{ClusterClient, ClusterConnection};
+
+use crate::{Server, Setup, eventually};
+
+const SLOT_RANGES: [&str; 3] = ["0 5460", "5461 10922", "10923 16383"];
+
+/// Nodes 0 to 2 start as primaries, and node `n + 3`, if there is one, as the replica of node `n`.
+pub struct Cluster {
+    pub nodes: Vec<Server>,
+}
+
+impl Cluster {
+    pub fn start(setup: Setup, with_replicas: bool) -> Self {
+        let setup = setup.config("cluster-enabled yes").config("cluster-node-timeout 3000");
+        let setup = setup
+            .config("cluster-allow-replica-migration no")
+            .config("cluster-replica-validity-factor 0");
+        let nodes: Vec<_> = (0..if with_replicas { 6 } else { 3 }).map(|_| setup.start()).collect();
+        for (index, node) in nodes.iter().enumerate() {
+            node.ok(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
+            if let Some(range) = SLOT_RANGES.get(index) {
+                node.ok(&format!("CLUSTER ADDSLOTSRANGE {range}"));
+            }
+        }
+        for (index, node) in nodes.iter().enumerate() {
+            nodes[..index]
+                .iter()
+                .for_each(|other| _ = node.ok(&format!("CLUSTER MEET 127.0.0.1 {}", other.port())));
+        }
+        let cluster = Self { nodes };
+        for (index, replica) in cluster.nodes.iter().enumerate().skip(3) {
+            replica.check(&format!("CLUSTER REPLICATE {} ~> OK", cluster.id(index - 3)));
+            replica.catch_up_with(&cluster.nodes[index - 3]);
+        }
+        for node in &cluster.nodes {
+            eventually("the cluster to form", || {
+                let replicas = node.ok("CLUSTER NODES").text().matches("slave").count();
+                node.field_of("CLUSTER INFO", "cluster_state").unwrap() == "ok"
+                    && replicas == cluster.nodes.len() - 3
+            });
+        }
+        cluster
+    }
+
+    pub fn id(&self, node: usize) -> String {
+        self.nodes[node].ok("CLUSTER MYID").text()
+    }
+
+    pub fn slot(&self, key: &str) -> i64 {
+        self.nodes[0].ok(&format!("CLUSTER KEYSLOT {key}")).int()
+    }
+
+    /// Opens a key-by-key migration of `key`'s slot, and returns the slot.
+    pub fn begin_migration(&self, key: &str, from: usize, to: usize) -> i64 {
+        let slot = self.slot(key);
+        self.nodes[to].ok(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", self.id(from)));
+        self.nodes[from].ok(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", self.id(to)));
+        slot
+    }
+
+    pub fn migrate_key(&self, key: &str, from: usize, to: usize) {
+        self.nodes[from]
+            .check(&format!("MIGRATE 127.0.0.1 {} {key} 0 9999 => OK", self.nodes[to].port()));
+    }
+
+    pub fn end_migration(&self, slot: i64, to: usize) {
+        for node in [to, (to + 1) % 3, (to + 2) % 3] {
+            self.nodes[node].ok(&format!("CLUSTER SETSLOT {slot} NODE {}", self.id(to)));
+        }
+    }
+
+    /// A cluster-aware client, which follows redirections.
+    pub fn connect(&self) -> ClusterConnection {
+        let urls = self.nodes.iter().map(|node| format!("redis://127.0.0.1:{}", node.port()));
+        ClusterClient::new(urls).unwrap().get_connection().unwrap()
+    }
+}

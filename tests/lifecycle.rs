@@ -1,0 +1,76 @@
+//! Loading and unloading the module.
+
+use harness::{Setup, T0, module_path};
+
+#[test]
+fn loading_into_a_running_server_finds_its_sets() {
+    let server = Setup::frozen().without_module().start();
+    server.fill("with-header", 3, T0);
+    server.check(&format!(
+        "SELECT 5
+         ZADD adopted 1.5e9 a
+         ZADD other 1.5e9 a
+         MODULE LOADEX {} CONFIG expset.rules 'adopted ADOPT s DEADLINE'
+         KEYS * ~> [other]
+         SELECT 0
+         DBSIZE ~> 0",
+        module_path()
+    ));
+}
+
+#[test]
+fn unloading_leaves_the_data_and_a_second_load_starts_afresh() {
+    let server = Setup::frozen().rules("k STREAM left").start();
+    let load = format!("MODULE LOAD {}", module_path());
+    server.check(&format!(
+        "EXPSET.MADD k a 0.001 b 0.002
+         {load} => -ERR"
+    ));
+    server.set_clock(1);
+    // The next deadline keeps a timer pending, and the server will not unload a module with one.
+    server.check(
+        "XLEN left ~> 1
+         MODULE UNLOAD expset => -timer
+         CONFIG SET expset.active-expire no
+         MODULE UNLOAD expset ~> OK
+         EXPSET.CARD k => -unknown command
+         ZADD k +inf c",
+    );
+    server.set_clock(2);
+    server.await_heartbeats();
+    server.check(&format!("ZCARD k => 3\n{load}\nZCARD k ~> 2\nXLEN left => 1"));
+    assert_eq!((server.stat("expired_members"), server.stat("events_streamed")), (1, 0));
+    server.check("EXPSET.ADD k d 9999\nMODULE UNLOAD expset ~> OK");
+}
+
+#[test]
+fn a_failed_load_leaves_nothing_behind() {
+    let server = Setup::frozen().without_module().start();
+    let path = module_path();
+    server.check(&format!(
+        "MODULE LOADEX {path} CONFIG expset.rules 'k ADOPT' => -ERR
+         MODULE LOADEX {path} CONFIG expset.rules 'k ADOPT s DEADLINE' CONFIG expset.typo 1 => -ERR
+         MODULE LOAD {path} argument => -ERR
+         ZADD k 1.5e9 a"
+    ));
+    assert!(
+        server.log().contains("rule 1 'k ADOPT'") && server.log().contains("takes no arguments")
+    );
+    server.await_heartbeats();
+    server.check(&format!("MODULE LOAD {path}\nEXPSET.CARD k => -WRONGTYPE"));
+}
+
+#[test]
+fn a_renamed_command_stops_the_load_with_the_reason() {
+    for (command, new_name) in
+        [("ZADD", "other"), ("ZREM", "\"\""), ("UNLINK", "other"), ("XADD", "other")]
+    {
+        let log = Setup::default()
+            .config(&format!("rename-command {command} {new_name}"))
+            .try_start()
+            .err()
+            .unwrap();
+        assert!(log.contains(&format!("\"{command}\", which rename-command")), "{log}");
+    }
+    Setup::default().config("rename-command KEYS \"\"").start().check("EXPSET.ADD k a 1 => 1");
+}

@@ -1,0 +1,112 @@
+//! What the server knows about each command: arity, keys, docs and ACLs.
+
+use harness::{Server, skip};
+
+pub fn command_names(server: &Server) -> Vec<String> {
+    server.ok("COMMAND LIST FILTERBY MODULE expset").sorted()
+}
+
+#[test]
+fn every_command_has_arity_flags_key_specs_and_docs() {
+    let server = Server::start();
+    let writers = ["add", "addat", "paddat", "madd", "touch", "allow", "rem", "pop"];
+    let names = command_names(&server);
+    assert_eq!(names.len(), 22);
+    for name in names {
+        let position = writers.iter().position(|writer| name == format!("expset.{writer}"));
+        let info = server.ok(&format!("COMMAND INFO {name}")).items()[0].items();
+        let (flags, categories, specs) = (info[2].texts(), info[6].sorted(), info[8].items());
+        let has = |flag: &str| flags.contains(&flag.to_owned());
+        assert_eq!(
+            (has("write"), has("readonly")),
+            (position.is_some(), position.is_none()),
+            "{name}"
+        );
+        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 6), "{name}");
+        assert_eq!(
+            specs[0].field("flags").texts()[0],
+            if has("write") { "RW" } else { "RO" },
+            "{name}"
+        );
+        if server.is_at_least(7, 2) {
+            let expected =
+                if has("write") { ["@sortedset", "@write"] } else { ["@read", "@sortedset"] };
+            assert!(
+                expected.iter().all(|category| categories.contains(&(*category).into())),
+                "{name}"
+            );
+        }
+        let docs = server.ok(&format!("COMMAND DOCS {name}")).field(&name);
+        assert!(
+            docs.field("summary").text().ends_with('.')
+                && docs.field("complexity").text().contains("O(")
+        );
+        assert!(docs.field("arguments").to_string().contains("type key"), "{name}");
+        server.check(&format!("{name} => -wrong number of arguments"));
+    }
+}
+
+#[test]
+fn keys_and_their_access_are_found() {
+    Server::start().check(
+        "COMMAND GETKEYSANDFLAGS EXPSET.ADD k GET 1 => [[k [RW update]]]
+         COMMAND GETKEYSANDFLAGS EXPSET.ADD k a 1 MAXCARD 1 TRIM get => [[k [RW access update]]]
+         COMMAND GETKEYSANDFLAGS EXPSET.REM k a => [[k [RW delete]]]
+         COMMAND GETKEYSANDFLAGS EXPSET.POP k => [[k [RW access delete]]]
+         COMMAND GETKEYSANDFLAGS EXPSET.CARD k => [[k [RO]]]
+         COMMAND GETKEYSANDFLAGS EXPSET.INTERCARD 2 a b LIMIT 1 => [[a [RO access]] [b [RO access]]]",
+    );
+}
+
+#[test]
+fn key_permissions_are_exact() {
+    let server = Server::start();
+    server.check(
+        "EXPSET.ADD ours a 100
+         EXPSET.ADD secret a 100
+         ACL SETUSER reader on nopass +@all %R~ours
+         ACL SETUSER writer on nopass +@all %W~ours
+         AUTH reader x
+         EXPSET.MEMBERS ours => [a]
+         EXPSET.INTER 1 ours => [a]
+         EXPSET.ADD ours b 1 => -NOPERM
+         EXPSET.POP ours => -NOPERM
+         EXPSET.MEMBERS secret => -NOPERM
+         EXPSET.UNION 2 ours secret => -NOPERM
+         EXPSET.UNION 2.0 ours secret => -NOPERM
+         EXPSET.UNION ' 2' ours secret => -NOPERM
+         EXPSET.UNION 0.2e1 ours secret => -NOPERM
+         EXPSET.UNION 2147483647 ours secret => -numkeys
+         AUTH writer x
+         EXPSET.ADD ours b 100 MAXCARD 1 TRIM => 1
+         EXPSET.ADD ours c 100 MAXCARD 1 TRIM GET => -NOPERM
+         EXPSET.MEMBERS ours => -NOPERM
+         EXPSET.POP ours => -NOPERM
+         EXPSET.REM ours b => 1",
+    );
+}
+
+#[test]
+fn acl_categories_cover_the_commands() {
+    let server = Server::start();
+    if !server.is_at_least(7, 2) {
+        return skip("Redis 7.0 gives module commands no ACL categories");
+    }
+    server.check(
+        "ACL SETUSER reader on nopass ~* +@read
+         ACL SETUSER no-zsets on nopass ~* +@all -@sortedset
+         AUTH reader x
+         EXPSET.MEMBERS k => []
+         EXPSET.ADD k a 1 => -NOPERM
+         AUTH no-zsets x
+         EXPSET.MEMBERS k => -NOPERM",
+    );
+}
+
+#[test]
+fn module_list_shows_the_crates_version() {
+    let parts = env!("CARGO_PKG_VERSION").split('.').map(|part| part.parse::<i64>().unwrap());
+    let modules = Server::start().ok("MODULE LIST").items();
+    let ours = modules.iter().find(|module| module.field("name").text() == "expset").unwrap();
+    assert_eq!(ours.field("ver").int(), parts.fold(0, |version, part| version * 100 + part));
+}
