@@ -30,10 +30,24 @@ fn sets_are_followed_through_every_command_that_moves_them() {
          SELECT 9",
     );
     assert!(!server.run_bytes(&[b"RESTORE", b"restored", b"0", &dump]).is_error());
-    assert_eq!(server.stat("tracked_keys"), 8);
+    server.await_info("expset_tracked_keys", "8");
     server.set_clock(1000);
     eventually("every database to empty", || !server.ok("INFO keyspace").text().contains("keys="));
     assert_eq!((server.stat("expired_members"), server.stat("tracked_keys")), (8, 0));
+}
+
+#[test]
+fn a_set_is_followed_when_a_transaction_or_a_script_moves_it() {
+    let server = Setup::frozen().start();
+    let client = server.connect();
+    client.check("EXPSET.ADD a x 1\nEXPSET.ADD b x 1\nMULTI\nRENAME a queued");
+    server.await_heartbeats();
+    client.check(
+        r#"EXEC
+        EVAL "redis.call('renamenx', 'b', 'scripted')" 0"#,
+    );
+    server.set_clock(1000);
+    server.check("DBSIZE ~> 0");
 }
 
 #[test]

@@ -101,6 +101,31 @@ fn a_replica_filters_by_its_own_clock_and_never_evicts() {
     );
 }
 
+/// On Valkey, a module that subscribes to these commands' events changes the client's database.
+#[test]
+fn commands_that_reach_another_database_leave_everyone_in_their_own() {
+    let (mut primary, replica) = (Setup::default().aof().start(), Server::start());
+    replica.follow(&primary);
+    primary.check(
+        "DEBUG SET-ACTIVE-EXPIRE 0
+         SELECT 2
+         SET lapsed x PX 1
+         SELECT 0
+         MSET moved x lapsed x
+         MOVE moved 1
+         SET after-move x
+         COPY lapsed lapsed DB 2 REPLACE
+         SET after-copy x",
+    );
+    replica.catch_up_with(&primary);
+    let digest = primary.digest();
+    primary.restart();
+    for server in [&primary, &replica] {
+        assert_eq!(server.ok("KEYS *").sorted(), ["after-copy", "after-move", "lapsed"]);
+        assert_eq!(server.digest(), digest);
+    }
+}
+
 #[test]
 fn an_aof_loads_without_the_module() {
     for preamble in ["yes", "no"] {

@@ -67,8 +67,9 @@ fn do_chores(ctx: &mut Context) -> bool {
             state.scan.step(ctx)
         })
     };
-    let Some(names) = STATE.with(step) else { return false };
-    for name in names {
+    let Some(keys) = STATE.with(step) else { return false };
+    for (db, name) in keys {
+        ctx.select(db);
         watch::discover(ctx, &name);
     }
     true

@@ -91,6 +91,7 @@ pub fn on_event(ctx: &Context, event: Event) {
                     state.scan.request();
                 }
             }
+            Event::NamesUsed(names) => state.scan.look_for(names),
             Event::SlotsArrived => state.scan.request(),
             Event::SlotsLeft => {
                 state.schedule.clear(None);

@@ -82,12 +82,3 @@ pub(super) fn is_7_2_or_later() -> bool {
     // SAFETY: the function takes nothing.
     unsafe { api!(RedisModule_GetServerVersion)() >= 0x07_02_00 }
 }
-
-/// Version numbers do not tell the two apart, but only Valkey has this name.
-pub(super) fn is_valkey() -> bool {
-    let mut function: *mut std::ffi::c_void = std::ptr::null_mut();
-    // SAFETY: the server writes one pointer to `function`, if anything.
-    unsafe {
-        api!(RedisModule_GetApi)(c"ValkeyModule_Alloc".as_ptr(), (&raw mut function).cast()) == OK
-    }
-}

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::context::is_valkey;
+use super::valkey::{is_valkey, take_arrivals, watch_for_arrivals};
 use super::{Context, Module, OK, Str, guarded};
 use crate::model::Db;
 use crate::model::time::Millis;
@@ -21,6 +21,8 @@ pub enum Event {
     /// One database, or all.
     Flushed(Option<Db>),
     Swapped(Db, Db),
+    /// Values may have come to these names, in any database, with no keyspace event.
+    NamesUsed(Vec<Box<[u8]>>),
     /// An atomic slot import has ended. A scan made during it did not see its keys.
     SlotsArrived,
     /// Whole slots may have gone, with no event for each key.
@@ -44,29 +46,31 @@ const VALKEY_SLOT_MIGRATION: u64 = 19;
 const VALKEY_IMPORT_COMPLETED: u64 = 4;
 
 pub(super) fn subscribe<M: Module>(ctx: &Context) {
-    let slot_migration = if is_valkey() { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION };
-    for id in [
+    let mut ids = vec![
         raw::REDISMODULE_EVENT_CRON_LOOP,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
         raw::REDISMODULE_EVENT_LOADING,
         raw::REDISMODULE_EVENT_FLUSHDB,
         raw::REDISMODULE_EVENT_SWAPDB,
-        slot_migration,
-    ] {
-        let event = raw::RedisModuleEvent { id, dataver: 1 };
-        // SAFETY: this runs inside `OnLoad`. A server without slot migration refuses that id.
-        unsafe {
-            api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, Some(on_server_event::<M>))
-        };
+    ];
+    let mut classes = raw::REDISMODULE_NOTIFY_ZSET;
+    if is_valkey() {
+        ids.extend([VALKEY_SLOT_MIGRATION, raw::REDISMODULE_EVENT_KEY]);
+        watch_for_arrivals(ctx);
+    } else {
+        ids.push(REDIS_SLOT_MIGRATION);
+        classes |= raw::REDISMODULE_NOTIFY_GENERIC
+            | raw::REDISMODULE_NOTIFY_EXPIRED
+            | raw::REDISMODULE_NOTIFY_EVICTED;
     }
-    let classes = raw::REDISMODULE_NOTIFY_ZSET
-        | raw::REDISMODULE_NOTIFY_GENERIC
-        | raw::REDISMODULE_NOTIFY_EXPIRED
-        | raw::REDISMODULE_NOTIFY_EVICTED;
-    // SAFETY: this runs inside `OnLoad`.
+    // SAFETY: this runs inside `OnLoad`. A server without slot migration refuses that id.
     unsafe {
-        api!(RedisModule_SubscribeToKeyspaceEvents)(ctx.raw, classes, Some(on_key_event::<M>))
-    };
+        for id in ids {
+            let event = raw::RedisModuleEvent { id, dataver: 1 };
+            api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, Some(on_server_event::<M>));
+        }
+        api!(RedisModule_SubscribeToKeyspaceEvents)(ctx.raw, classes, Some(on_key_event::<M>));
+    }
 }
 
 unsafe extern "C" fn on_server_event<M: Module>(
@@ -77,8 +81,19 @@ unsafe extern "C" fn on_server_event<M: Module>(
 ) {
     // SAFETY: the server passes this call's context, and the data that goes with the event's id.
     guarded(|| unsafe {
+        let mut ctx = Context::new(ctx);
         let event = match (event.id, subevent) {
+            (raw::REDISMODULE_EVENT_KEY, _) => {
+                let key = (*data.cast::<raw::RedisModuleKeyInfo>()).key;
+                let name = Str::from_raw(api!(RedisModule_GetKeyNameFromModuleKey)(key).cast_mut());
+                return M::on_key_event(&mut ctx, KeyEvent::Gone, &name.hold());
+            }
             (raw::REDISMODULE_EVENT_CRON_LOOP, _) => {
+                let names = take_arrivals();
+                if !names.is_empty() {
+                    M::on_event(&ctx, Event::NamesUsed(names));
+                }
+
                 let hz = (*data.cast::<raw::RedisModuleCronLoopInfo>()).hz;
                 Event::Heartbeat { period: (1000 / hz.max(1)).into() }
             }
@@ -107,7 +122,7 @@ unsafe extern "C" fn on_server_event<M: Module>(
             ) => Event::SlotsLeft,
             _ => return,
         };
-        M::on_event(&Context::new(ctx), event);
+        M::on_event(&ctx, event);
     });
 }
 

@@ -36,6 +36,7 @@ mod reply;
 mod scan;
 mod string;
 mod timer;
+mod valkey;
 
 pub use call::{CallReply, Native, Value};
 pub use command::{Access, Arg, Args, Command, Keys};

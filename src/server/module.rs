@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 
 use redis_module::raw;
 
-use super::context::is_valkey;
 use super::dispatch::entry_point;
 use super::register::register;
 use super::string::release_header_name;
+use super::valkey::{forget_arrivals, is_valkey};
 use super::{Command, Context, ERR, Event, KeyEvent, OK, Str, events, guarded, info, log_warning};
 use crate::model::time::Millis;
 
@@ -110,7 +110,10 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
 ///
 /// No callback may follow, short of a new load.
 pub unsafe fn on_unload<M: Module>() -> c_int {
-    guarded(M::reset);
+    guarded(|| {
+        M::reset();
+        forget_arrivals();
+    });
     // SAFETY: no callback is running, and the name cannot be kept in a static.
     unsafe { release_header_name() };
     OK
