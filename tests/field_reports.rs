@@ -26,8 +26,8 @@ fn redisson_454_nx_replaces_a_stale_member_and_the_timer_leaves_it() {
     let server = Setup::frozen().timer_off().start();
     make_stale(&server);
     server.check("EXPSET.ADD k a 60 NX => 1\nCONFIG SET expset.active-expire yes");
-server.await_heartbeats();
-server.check("EXPSET.TTL k a => 60");
+    server.await_heartbeats();
+    server.check("EXPSET.TTL k a => 60");
 }
 
 #[test]
