@@ -46,8 +46,19 @@ fn a_set_is_followed_when_a_transaction_or_a_script_moves_it() {
         r#"EXEC
         EVAL "redis.call('renamenx', 'b', 'scripted')" 0"#,
     );
+    // A later transaction that stays open holds nothing up.
+    client.ok("MULTI");
     server.set_clock(1000);
     server.check("DBSIZE ~> 0");
+}
+
+#[test]
+fn a_load_over_existing_keys_is_safe_and_deletions_are_still_noticed() {
+    let server = Setup::frozen().start();
+    server.check("EXPSET.ADD k a 1\nDEBUG RELOAD MERGE NOFLUSH");
+    server.await_info("expset_tracked_keys", "1");
+    server.ok("DEL k");
+    assert_eq!(server.stat("tracked_keys"), 0);
 }
 
 #[test]

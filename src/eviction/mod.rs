@@ -67,9 +67,7 @@ impl State {
         }
         TIMER.stop(ctx);
         self.timer_due = None;
-        if !ctx.writes_paused() {
-            self.wake_for_next_work(ctx);
-        }
+        self.wake_for_next_work(ctx);
     }
 
     fn has_chores(&self) -> bool {
@@ -78,10 +76,16 @@ impl State {
 
     fn wake_for_next_work(&mut self, ctx: &Context) {
         let now = ctx.live_time();
-        if self.has_chores() {
+        if ctx.writes_paused() {
+            // The heartbeat asks again.
+        } else if self.has_chores() {
             self.set_timer(ctx, now);
         } else if let Some((time, ..)) = self.schedule.first() {
             self.wake_to_evict(ctx, time, now);
+        }
+        // Time spent waiting for work is not time that clients took.
+        if self.timer_due.is_none_or(|due| due > now + 1) {
+            self.pacer = Pacer::default();
         }
     }
 

@@ -15,7 +15,7 @@ pub fn run(ctx: &mut Context) {
     // Timers fire on replicas and during a pause. The heartbeat sets this one again.
     let may_write = ctx.is_primary() && !ctx.is_loading();
     if ctx.writes_paused() {
-        return STATE.with(|state| state.timer_due = None);
+        return STATE.with(|state| state.refresh(ctx));
     }
     let (started, now) = (Instant::now(), ctx.now());
     let (budget, evicting) = STATE.with(|state| {
@@ -48,7 +48,10 @@ pub fn run(ctx: &mut Context) {
     STATE.with(|state| {
         state.pacer.slice_ended(started + took, behind);
         state.timer_due = None;
-        state.wake_for_next_work(ctx);
+        // After the clock steps back, a new timer would fire at once, with no client served between.
+        if ctx.live_time() >= now {
+            state.wake_for_next_work(ctx);
+        }
     });
 }
 

@@ -5,7 +5,7 @@ use crate::config;
 use crate::model::Db;
 use crate::model::schedule::Backlog;
 use crate::model::time::{Deadline, Millis};
-use crate::server::{Context, Mode, Str};
+use crate::server::{Context, Mode, Str, guarded};
 use crate::set::{ExpiringSet, OnStreamFailure};
 use crate::stats::{EVICTION_ERRORS, KEY_VISITS};
 
@@ -46,13 +46,15 @@ impl Turns {
     pub fn give(&mut self, ctx: &mut Context, db: Db, key: &Str) -> Outcome {
         KEY_VISITS.add(1);
         ctx.select(db);
-        if let Ok(Some(mut set)) = ExpiringSet::open(ctx, key, Mode::Background, self.now)
-            && let Some(outcome) = self.evict_and_reschedule(&mut set, db)
-        {
-            return outcome;
-        }
-        watch::forget(ctx, key);
-        Outcome::Done
+        // A key that made us panic is dropped too, or it would stay first and block all the others.
+        let outcome = guarded(|| {
+            let mut set = ExpiringSet::open(ctx, key, Mode::Background, self.now).ok()??;
+            self.evict_and_reschedule(&mut set, db)
+        });
+        outcome.flatten().unwrap_or_else(|| {
+            watch::forget(ctx, key);
+            Outcome::Done
+        })
     }
 
     /// `None` if there is nothing left to come back for.

@@ -12,6 +12,8 @@ use super::time::Millis;
 const TIMER_REST: Duration = Duration::from_millis(2);
 /// Behind busy clients, a slice gets this fraction of their time, whatever they did.
 const CLIENT_TIME_DIVISOR: u32 = 4;
+/// One slow command must not earn a slice that is as noticeable as itself.
+const MOST_FOR_CLIENT_TIME: Duration = Duration::from_millis(25);
 /// Behind writers, it may take this multiple of their time. Announcing a member costs several
 /// times what adding it did.
 const CLIENT_TIME_MULTIPLE: u32 = 16;
@@ -45,7 +47,8 @@ impl Pacer {
     pub fn budget(&self, slice: Duration, now: Instant) -> Budget {
         let gap = self.behind_since.map_or(Duration::ZERO, |ended| now - ended);
         Budget {
-            least: slice + gap.saturating_sub(TIMER_REST) / CLIENT_TIME_DIVISOR,
+            least: slice
+                + MOST_FOR_CLIENT_TIME.min(gap.saturating_sub(TIMER_REST) / CLIENT_TIME_DIVISOR),
             most: slice + gap * CLIENT_TIME_MULTIPLE,
             owed: self.added_since.saturating_mul(EVICTIONS_PER_ADDITION),
         }
@@ -102,6 +105,7 @@ mod tests {
     fn slices_grow_with_the_time_that_clients_took() {
         let budget = budget_after(true, ms(42), 0);
         assert!(budget.allows(ms(10), 0) && !budget.allows(ms(11), 0));
+        assert!(!budget_after(true, ms(3_600_000), 0).allows(ms(26), 0));
     }
 
     #[test]

@@ -186,7 +186,7 @@ unsafe extern "C" fn apply<M: Module>(
     _: ErrorOut,
 ) -> c_int {
     // SAFETY: the server passes this call's context.
-    let ctx = unsafe { Context::new(ctx) };
+    let ctx = unsafe { Context::without_client(ctx) };
     guarded(|| M::on_event(&ctx, Event::StateChanged));
     OK
 }

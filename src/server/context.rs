@@ -10,6 +10,7 @@ use crate::model::time::Millis;
 
 pub struct Context {
     pub(super) raw: *mut raw::RedisModuleCtx,
+    has_client: bool,
 }
 
 impl Context {
@@ -17,7 +18,16 @@ impl Context {
     ///
     /// `raw` must be the running callback's context, and the result must not outlive it.
     pub(super) unsafe fn new(raw: *mut raw::RedisModuleCtx) -> Self {
-        Self { raw }
+        Self { raw, has_client: true }
+    }
+
+    /// For a config's callback. Lend it only as `&Context`, which cannot reach the keyspace.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    pub(super) unsafe fn without_client(raw: *mut raw::RedisModuleCtx) -> Self {
+        Self { raw, has_client: false }
     }
 
     /// From 7.2 on, this stands still for a whole command, `MULTI`, script or timer callback.
@@ -37,7 +47,8 @@ impl Context {
     }
 
     pub fn db(&self) -> Db {
-        // SAFETY: the context is valid, and every context we are given has a client.
+        assert!(self.has_client, "no database is selected here");
+        // SAFETY: the context is valid, and has a client.
         unsafe { api!(RedisModule_GetSelectedDb)(self.raw) }
     }
 

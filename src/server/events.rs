@@ -46,6 +46,7 @@ const VALKEY_SLOT_MIGRATION: u64 = 19;
 const VALKEY_IMPORT_COMPLETED: u64 = 4;
 
 pub(super) fn subscribe<M: Module>(ctx: &Context) {
+    // LOADING's callback removes KEY, which must not be next in the list that the server is walking.
     let mut ids = vec![
         raw::REDISMODULE_EVENT_CRON_LOOP,
         raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
@@ -63,14 +64,20 @@ pub(super) fn subscribe<M: Module>(ctx: &Context) {
             | raw::REDISMODULE_NOTIFY_EXPIRED
             | raw::REDISMODULE_NOTIFY_EVICTED;
     }
-    // SAFETY: this runs inside `OnLoad`. A server without slot migration refuses that id.
-    unsafe {
-        for id in ids {
-            let event = raw::RedisModuleEvent { id, dataver: 1 };
-            api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, Some(on_server_event::<M>));
-        }
-        api!(RedisModule_SubscribeToKeyspaceEvents)(ctx.raw, classes, Some(on_key_event::<M>));
+    for id in ids {
+        listen(ctx, id, Some(on_server_event::<M>));
     }
+    // SAFETY: this runs inside `OnLoad`.
+    unsafe {
+        api!(RedisModule_SubscribeToKeyspaceEvents)(ctx.raw, classes, Some(on_key_event::<M>))
+    };
+}
+
+/// No callback ends the subscription. A server that lacks the event refuses, which does no harm.
+fn listen(ctx: &Context, id: u64, callback: raw::RedisModuleEventCallback) {
+    let event = raw::RedisModuleEvent { id, dataver: 1 };
+    // SAFETY: the context is valid, and the server drops the callback when it unloads us.
+    unsafe { api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, callback) };
 }
 
 unsafe extern "C" fn on_server_event<M: Module>(

@@ -6,8 +6,8 @@
 //! The safety comments lean on three things:
 //!
 //! - The server runs one callback at a time, under its own lock.
-//! - A [`Context`] is valid for the callback that made it, and nothing made from it is `Send`,
-//!   so none of it can be kept in a static.
+//! - A [`Context`] is valid for the callback that made it. Neither it nor anything tied to it is
+//!   `Send`, so none can be kept in a static. The crate must have no thread-locals, which could.
 //! - A [`Key`] borrows the context mutably, so no handle is open while a native command or
 //!   another module's event handler could free the value behind it.
 
@@ -20,6 +20,9 @@ macro_rules! api {
     };
 }
 
+// Unit tests have no server to allocate from.
+#[cfg(not(test))]
+mod allocator;
 mod call;
 mod command;
 mod config;
@@ -55,11 +58,6 @@ pub use timer::Timer;
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
 const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;
 
-/// The server's allocator, so that `INFO memory` and `maxmemory` count the schedule.
-#[cfg(not(test))]
-#[global_allocator]
-static ALLOCATOR: redis_module::alloc::RedisAlloc = redis_module::alloc::RedisAlloc;
-
 /// Exports the two symbols that the server looks for.
 macro_rules! export_module {
     ($module:ty) => {
@@ -89,9 +87,12 @@ macro_rules! export_module {
 }
 pub(crate) use export_module;
 
-/// Runs the body of a callback. A panic that unwound into C would abort the server.
-fn guarded<T>(body: impl FnOnce() -> T) -> Option<T> {
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
-    // The panic hook has already written the message and its place to stderr.
-    outcome.map_err(|_| log_warning("recovered from a panic, which is a bug: see stderr")).ok()
+/// `None` if `body` panicked. A panic that unwound into C would abort the server.
+pub fn guarded<T>(body: impl FnOnce() -> T) -> Option<T> {
+    let report = |panic: Box<dyn std::any::Any + Send>| {
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        log_warning(&format!("recovered from a panic, which is a bug: {message:?}"));
+    };
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).map_err(report).ok()
 }

@@ -8,6 +8,7 @@
 //! Instead, the server event for unlinked keys says what has gone, and a command filter notes the
 //! names that values may be about to arrive at.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
@@ -16,7 +17,7 @@ use redis_module::raw;
 use super::{Context, Global, OK, Str, guarded};
 
 /// Commands that bring a value to a name, and which argument the name is.
-const ARRIVALS: [(&str, c_int); 6] = [
+const ARRIVING_COMMANDS: [(&str, c_int); 6] = [
     ("RENAME", 2),
     ("RENAMENX", 2),
     ("COPY", 2),
@@ -25,12 +26,19 @@ const ARRIVALS: [(&str, c_int); 6] = [
     ("RESTORE-ASKING", 1),
 ];
 
-struct Expected {
-    client: u64,
-    name: Box<[u8]>,
+const TRANSACTION_ENDS: [&str; 3] = ["EXEC", "DISCARD", "RESET"];
+
+type Names = Vec<Box<[u8]>>;
+
+#[derive(Default)]
+struct Arrivals {
+    run: Names,
+    /// By client. A filter sees a command when `MULTI` queues it, not when it runs.
+    queued: BTreeMap<u64, Names>,
 }
 
-static EXPECTED: Global<Vec<Expected>> = Global::new(Vec::new());
+static ARRIVALS: Global<Arrivals> =
+    Global::new(Arrivals { run: Vec::new(), queued: BTreeMap::new() });
 
 /// Version numbers do not tell Valkey from Redis, but only Valkey has this name.
 pub(super) fn is_valkey() -> bool {
@@ -55,27 +63,34 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
             (!arg.is_null()).then(|| Str::from_raw(arg).bytes())
         };
         let command = arg(0)?;
-        let (_, position) =
-            ARRIVALS.iter().find(|(name, _)| command.eq_ignore_ascii_case(name.as_bytes()))?;
-        let (name, client) =
-            (arg(*position)?.into(), api!(RedisModule_CommandFilterGetClientId)(filter));
-        EXPECTED.with(|expected| expected.push(Expected { client, name }));
+        let is = |name: &str| command.eq_ignore_ascii_case(name.as_bytes());
+        let client = || api!(RedisModule_CommandFilterGetClientId)(filter);
+        if TRANSACTION_ENDS.into_iter().any(is) {
+            return ARRIVALS.with(|arrivals| {
+                arrivals.queued.remove(&client()).map(|names| arrivals.run.extend(names))
+            });
+        }
+        let (_, position) = ARRIVING_COMMANDS.into_iter().find(|(name, _)| is(name))?;
+        let name = arg(position)?.into();
+        ARRIVALS.with(|arrivals| match is_in_multi(client()) {
+            true => arrivals.queued.entry(client()).or_default().push(name),
+            false => arrivals.run.push(name),
+        });
         Some(())
     });
 }
 
-/// The noted names whose commands have run. A filter sees a command when `MULTI` queues it.
-pub(super) fn take_arrivals() -> Vec<Box<[u8]>> {
-    EXPECTED.with(|expected| {
-        let (queued, run) =
-            std::mem::take(expected).into_iter().partition(|expected| is_in_multi(expected.client));
-        *expected = queued;
-        run.into_iter().map(|expected| expected.name).collect()
+/// The noted names whose commands have run.
+pub(super) fn take_arrivals() -> Names {
+    ARRIVALS.with(|arrivals| {
+        // A client can also disconnect in the middle of a transaction.
+        arrivals.queued.retain(|client, _| is_in_multi(*client));
+        std::mem::take(&mut arrivals.run)
     })
 }
 
 pub(super) fn forget_arrivals() {
-    EXPECTED.with(std::mem::take);
+    ARRIVALS.with(std::mem::take);
 }
 
 fn is_in_multi(client: u64) -> bool {
