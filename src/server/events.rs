@@ -104,10 +104,19 @@ unsafe extern "C" fn on_server_event<M: Module>(
                 let hz = (*data.cast::<raw::RedisModuleCronLoopInfo>()).hz;
                 Event::Heartbeat { period: (1000 / hz.max(1)).into() }
             }
-            (
-                raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED | raw::REDISMODULE_EVENT_LOADING,
-                _,
-            ) => Event::StateChanged,
+            (raw::REDISMODULE_EVENT_LOADING, _) => {
+                // With any subscriber to KEY, a load that replaces a key aborts the server.
+                if is_valkey() {
+                    let callback: raw::RedisModuleEventCallback = Some(on_server_event::<M>);
+                    listen(
+                        &ctx,
+                        raw::REDISMODULE_EVENT_KEY,
+                        callback.filter(|_| !ctx.is_loading()),
+                    );
+                }
+                Event::StateChanged
+            }
+            (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, _) => Event::StateChanged,
             (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => {
                 Event::Flushed(
                     Some((*data.cast::<raw::RedisModuleFlushInfo>()).dbnum).filter(|db| *db >= 0),
