@@ -29,6 +29,20 @@ fn members_come_due_soonest_first_and_then_persistent_from_high_to_low() {
 }
 
 #[test]
+fn a_long_list_is_the_same_from_either_end() {
+    let server = Setup::frozen().timer_off().start();
+    server.fill("s", 12_000, T0 + 1);
+    server.ok(&format!("ZADD s {T0} stale +inf never -1 low"));
+    let mut all = server.ok(&format!("ZRANGEBYSCORE s ({T0} +inf")).texts();
+    assert_eq!(server.ok("EXPSET.MEMBERS s LIMIT 0 11000").texts(), all[..11_000]);
+    assert_eq!(server.ok("EXPSET.MEMBERS s LIMIT 1 11000").texts(), all[1..11_001]);
+    assert_eq!(server.ok("EXPSET.MEMBERS s").texts(), [&all[..], &["low".into()]].concat());
+    all.reverse();
+    assert_eq!(server.ok("EXPSET.MEMBERS s REV LIMIT 1 -1").texts(), all);
+    assert_eq!(server.ok("EXPSET.MEMBERS s REV LIMIT 2 11000").texts(), all[1..11_001]);
+}
+
+#[test]
 fn limit_and_the_with_options() {
     let server = Setup::frozen().start();
     server.check(&format!(

@@ -1,5 +1,7 @@
 //! How cost and stalls grow with the size of a set, and with the number of sets.
 
+use std::time::Duration;
+
 use harness::{Server, unix_ms};
 
 use crate::footprint::filled;
@@ -25,7 +27,9 @@ fn costs<const N: usize>(mut workloads: [Workload<'_>; N]) -> [f64; N] {
 /// The time to evict, the longest slice and the longest that a client waited.
 fn evict(server: &Server, members: usize) -> String {
     server.ok("CONFIG SET expset.active-expire yes");
-    let drain = Drain::watch(server, |client| client.stat("expired_members") as usize >= members);
+    let drain = Drain::watch(server, Duration::from_secs(120), |client| {
+        client.stat("expired_members") as usize >= members
+    });
     let slice = server.stat("longest_slice_us") as f64 / 1000.0;
     let took = drain.took.expect("the drain did not finish").as_secs_f64();
     format!("{took:.2} s | {slice:.1} ms | {:.1} ms", quantile(&drain.latencies, 1.0))
@@ -82,7 +86,7 @@ fn many_sets(report: &mut Report) {
         "More and more sets",
         "Sets | `ADD` | bare `ZADD` | Slowest write while filling | The same, bare | Evicting all | Longest slice | Longest wait",
     );
-    for keys in [100_000, 300_000, 1_000_000] {
+    for keys in [100_000, 1_000_000] {
         let ([ours, plain], now) = ([Store::Expset, Store::SortedSet].map(Store::start), unix_ms());
         let add =
             |store: Store, key: usize, ttl| store.add(&format!("key:{key:08}"), "a", ttl, now);

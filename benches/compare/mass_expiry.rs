@@ -12,7 +12,7 @@ use crate::rivals::Store;
 
 const MEMBERS: usize = 1_000_000;
 const TIME_TO_FILL: i64 = 3500;
-const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(20);
 const PING_EVERY: Duration = Duration::from_micros(500);
 const PINGS_PER_SAMPLE: usize = 20;
 
@@ -29,10 +29,10 @@ pub struct Drain {
 impl Drain {
     /// A `PING` is due every half millisecond and is timed from then, so a stall counts for each
     /// request that it would have held up.
-    pub fn watch(server: &Server, is_done: impl Fn(&Client) -> bool) -> Self {
+    pub fn watch(server: &Server, patience: Duration, is_done: impl Fn(&Client) -> bool) -> Self {
         let mut drain = Self { took: None, latencies: Vec::new(), memory: Vec::new() };
         let (started, mut pipe, ping) = (Instant::now(), Pipe::to(server), Pipe::batch([]));
-        while drain.took.is_none() && started.elapsed() < GIVE_UP_AFTER {
+        while drain.took.is_none() && started.elapsed() < patience {
             drain.memory.push((started.elapsed().as_secs_f64(), used_memory(server) / 1e6));
             for _ in 0..PINGS_PER_SAMPLE {
                 let due = started + PING_EVERY * drain.latencies.len() as u32;
@@ -102,15 +102,15 @@ fn drain(report: &mut Report, store: Store, keys: usize, with_survivor: bool) ->
     sleep(Duration::from_millis(
         (deadline - unix_ms()).try_into().expect("filling ran past the deadline"),
     ));
-    let drain = Drain::watch(&server, |client| match with_survivor {
+    let drain = Drain::watch(&server, GIVE_UP_AFTER, |client| match with_survivor {
         true => client.ok("ZCARD key:00000000").int() == 2,
         false => client.ok("DBSIZE").int() == 0,
     });
     let label =
         format!("{}{}", store.label(), if with_survivor { ", one member stays" } else { "" });
-    let took = drain
-        .took
-        .map_or(format!("over {GIVE_UP_AFTER:?}"), |took| format!("{:.2} s", took.as_secs_f64()));
+    let took = drain.took.map_or(format!("over {} s", GIVE_UP_AFTER.as_secs()), |took| {
+        format!("{:.2} s", took.as_secs_f64())
+    });
     let [p99, longest] = [0.99, 1.0].map(|fraction| quantile(&drain.latencies, fraction));
     report.row(&format!(
         "{} | {label} | {took} | {p99:.1} ms | {longest:.1} ms | {}",

@@ -25,7 +25,7 @@ pub fn run(ctx: &mut Context) {
     let mut turns = Turns::new(now);
     // Keys that need another turn wait behind all the others, so a huge set starves nobody.
     let mut unfinished = VecDeque::new();
-    let behind = loop {
+    loop {
         let due = evicting.then(|| first_due(now).or_else(|| unfinished.pop_front())).flatten();
         let had_turn = due.is_some();
         if let Some((db, key)) = due
@@ -33,20 +33,18 @@ pub fn run(ctx: &mut Context) {
         {
             unfinished.push_back((db, key));
         }
-        if !(do_chores(ctx) || had_turn) {
-            break false;
-        }
+        let had_work = do_chores(ctx) || had_turn;
         // Chores alone never stretch a slice.
         let evicted = if had_turn { turns.evicted() } else { usize::MAX };
-        if !budget.allows(started.elapsed(), evicted) {
-            break had_turn;
+        if !(had_work && budget.allows(started.elapsed(), evicted)) {
+            break;
         }
-    };
+    }
     let took = started.elapsed();
     LONGEST_SLICE_US.raise_to(took.as_micros() as u64);
     record_latency(c"expset-evict", took);
     STATE.with(|state| {
-        state.pacer.slice_ended(started + took, behind);
+        state.pacer.slice_ended(started + took, took >= config::slice());
         state.timer_due = None;
         // After the clock steps back, a new timer would fire at once, with no client served between.
         if ctx.live_time() >= now {

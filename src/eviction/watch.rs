@@ -10,7 +10,7 @@ use crate::set::ExpiringSet;
 pub fn after_write(set: &mut ExpiringSet<'_>) {
     set.delete_if_empty();
     match set.earliest_written() {
-        _ if set.stored_count() == 0 => forget(set.context(), set.name()),
+        _ if set.probable_count() == 0 => forget(set.context(), set.name()),
         Deadline::At(time) => track(set, time, Growth::Written),
         Deadline::Never => {}
     }
@@ -56,7 +56,7 @@ enum Growth {
 }
 
 fn track(set: &mut ExpiringSet<'_>, time: Millis, growth: Growth) {
-    let size = set.stored_count();
+    let size = set.probable_count();
     let ctx = set.context();
     STATE.with(|state| {
         if state.role == Role::Unknown {

@@ -5,6 +5,7 @@ pub mod conditions;
 pub mod error;
 pub mod glob;
 pub mod header;
+mod key_queue;
 pub mod layout;
 mod name_table;
 pub mod number;

@@ -16,6 +16,8 @@ const END_OF_CHAIN: Id = Id::MAX;
 struct Entry<V> {
     name: Box<[u8]>,
     value: V,
+    /// Saves reading the name, a cache miss, to follow or move a chain.
+    hash: u32,
     next: Id,
 }
 
@@ -50,10 +52,11 @@ impl<V> NameTable<V> {
     }
 
     pub fn find(&self, name: &[u8]) -> Option<Id> {
-        let mut id = self.buckets[self.bucket_of(name)?];
+        let hash = self.hash(name);
+        let mut id = self.buckets[self.bucket_of(hash)?];
         while id != END_OF_CHAIN {
             let entry = &self.entries[id as usize];
-            if *entry.name == *name {
+            if entry.hash == hash && *entry.name == *name {
                 return Some(id);
             }
             id = entry.next;
@@ -70,12 +73,18 @@ impl<V> NameTable<V> {
             let shared = std::mem::replace(&mut self.buckets[id ^ (1 << top_bit)], END_OF_CHAIN);
             self.relink(shared);
         }
-        self.entries.push(Entry { name: name.into(), value, next: END_OF_CHAIN });
+        self.entries.push(Entry {
+            name: name.into(),
+            value,
+            hash: self.hash(name),
+            next: END_OF_CHAIN,
+        });
         self.relink(id as Id);
         id as Id
     }
 
-    pub fn swap_remove(&mut self, id: Id) {
+    /// Returns the value that has moved to `id`, if one has.
+    pub fn swap_remove(&mut self, id: Id) -> Option<&mut V> {
         let last = self.len() as Id - 1;
         self.redirect(id, self.entries[id as usize].next);
         if id != last {
@@ -87,6 +96,7 @@ impl<V> NameTable<V> {
         if let Some(orphans) = self.buckets.pop() {
             self.relink(orphans);
         }
+        (id != last).then(|| self.value(id))
     }
 
     /// Frees up to `count` entries of a table that is only waiting to be dropped.
@@ -97,19 +107,23 @@ impl<V> NameTable<V> {
         }
     }
 
-    fn bucket_of(&self, name: &[u8]) -> Option<usize> {
-        let last = self.buckets.len().checked_sub(1)?;
-        let mask = self.buckets.len().next_power_of_two() - 1;
+    fn hash(&self, name: &[u8]) -> u32 {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(name);
-        let bucket = hasher.finish() as usize & mask;
+        hasher.finish() as u32
+    }
+
+    fn bucket_of(&self, hash: u32) -> Option<usize> {
+        let last = self.buckets.len().checked_sub(1)?;
+        let mask = self.buckets.len().next_power_of_two() - 1;
+        let bucket = hash as usize & mask;
         Some(if bucket <= last { bucket } else { bucket & (mask >> 1) })
     }
 
     /// Puts each entry of a detached chain into the bucket where it now belongs.
     fn relink(&mut self, mut id: Id) {
         while id != END_OF_CHAIN
-            && let Some(bucket) = self.bucket_of(self.name(id))
+            && let Some(bucket) = self.bucket_of(self.entries[id as usize].hash)
         {
             let head = std::mem::replace(&mut self.buckets[bucket], id);
             id = std::mem::replace(&mut self.entries[id as usize].next, head);
@@ -118,7 +132,7 @@ impl<V> NameTable<V> {
 
     /// Makes the link that leads to `id` lead to `target`.
     fn redirect(&mut self, id: Id, target: Id) {
-        let Some(bucket) = self.bucket_of(self.name(id)) else { return };
+        let Some(bucket) = self.bucket_of(self.entries[id as usize].hash) else { return };
         let mut link = &mut self.buckets[bucket];
         while *link != id {
             let next = *link as usize;

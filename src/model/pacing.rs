@@ -17,12 +17,13 @@ const MOST_FOR_CLIENT_TIME: Duration = Duration::from_millis(25);
 /// Behind writers, it may take this multiple of their time. Announcing a member costs several
 /// times what adding it did.
 const CLIENT_TIME_MULTIPLE: u32 = 16;
-/// Evicting exactly what was added would keep the backlog instead of shrinking it.
-const EVICTIONS_PER_ADDITION: usize = 2;
+/// What falls due now was written a ttl ago, before eviction slowed the writers down. At 2, a
+/// writer of new keys left 1.7 times the live members stored.
+const EVICTIONS_PER_ADDITION: usize = 8;
 
 #[derive(Default)]
 pub struct Pacer {
-    /// When the last slice ended, if it left work undone.
+    /// When the last slice ended, if it took all of `slice-us`.
     behind_since: Option<Instant>,
     added_since: usize,
 }
@@ -54,8 +55,8 @@ impl Pacer {
         }
     }
 
-    pub fn slice_ended(&mut self, now: Instant, work_left: bool) {
-        *self = Self { behind_since: work_left.then_some(now), added_since: 0 };
+    pub fn slice_ended(&mut self, now: Instant, was_full: bool) {
+        *self = Self { behind_since: was_full.then_some(now), added_since: 0 };
     }
 }
 
@@ -86,9 +87,9 @@ mod tests {
         Duration::from_millis(millis)
     }
 
-    fn budget_after(work_left: bool, gap: Duration, added: usize) -> Budget {
+    fn budget_after(was_full: bool, gap: Duration, added: usize) -> Budget {
         let (mut pacer, ended) = (Pacer::default(), Instant::now());
-        pacer.slice_ended(ended, work_left);
+        pacer.slice_ended(ended, was_full);
         pacer.members_added(added);
         pacer.budget(ms(1), ended + gap)
     }
@@ -112,7 +113,7 @@ mod tests {
     fn a_slice_outruns_the_writers_but_not_for_ever() {
         let budget = budget_after(true, ms(10), 5000);
         assert!(budget.allows(ms(20), 5000));
-        assert!(!budget.allows(ms(20), 10_000));
+        assert!(!budget.allows(ms(20), 40_000));
         assert!(!budget.allows(ms(161), 0));
     }
 

@@ -3,10 +3,10 @@
 //! The schedule is only a hint: whoever takes a key from it reads the key again. An entry may be
 //! too early, or name a key that is gone. It may not be too late.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Db;
-use super::name_table::{Id, NameTable};
+use super::key_queue::KeyQueue;
 use super::time::Millis;
 
 /// How many entries of a cleared database one step frees.
@@ -21,18 +21,8 @@ pub struct Schedule {
 
 #[derive(Default)]
 struct Queue {
-    slots: NameTable<Slot>,
-    by_time: BTreeSet<(Millis, Id)>,
+    keys: KeyQueue,
     backlogs: BTreeMap<Box<[u8]>, Backlog>,
-}
-
-/// Packed, so that a table entry takes 32 bytes.
-#[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
-struct Slot {
-    look_at: Millis,
-    /// The set's size when last seen. Keyspace events do not say how many members were added.
-    size: u32,
 }
 
 /// What is known of a key whose last turn left expired members in it.
@@ -44,12 +34,12 @@ pub struct Backlog {
 
 impl Schedule {
     pub fn len(&self) -> usize {
-        self.queues.values().map(|queue| queue.slots.len()).sum()
+        self.queues.values().map(|queue| queue.keys.len()).sum()
     }
 
     /// Makes sure that `key` is looked at by `time`. Returns by how much the set has grown.
     pub fn look_by(&mut self, db: Db, key: &[u8], time: Millis, size: usize) -> usize {
-        self.queues.entry(db).or_default().update(key, size, |planned| planned.min(time))
+        self.queues.entry(db).or_default().keys.update(key, size, |planned| planned.min(time))
     }
 
     /// Sets the next look after a turn, which alone may move it later.
@@ -62,7 +52,7 @@ impl Schedule {
         left: Option<Backlog>,
     ) {
         let queue = self.queues.entry(db).or_default();
-        queue.update(key, size, |_| time);
+        queue.keys.update(key, size, |_| time);
         match left {
             Some(backlog) => queue.backlogs.insert(key.into(), backlog),
             None => queue.backlogs.remove(key),
@@ -71,8 +61,9 @@ impl Schedule {
 
     pub fn forget(&mut self, db: Db, key: &[u8]) {
         let Some(queue) = self.queues.get_mut(&db) else { return };
-        queue.remove(key);
-        if queue.by_time.is_empty() {
+        queue.keys.remove(key);
+        queue.backlogs.remove(key);
+        if queue.keys.len() == 0 {
             self.queues.remove(&db);
         }
     }
@@ -84,8 +75,8 @@ impl Schedule {
     /// The key to look at first, and when.
     pub fn first(&self) -> Option<(Millis, Db, &[u8])> {
         let firsts = self.queues.iter().filter_map(|(db, queue)| {
-            let (time, id) = *queue.by_time.first()?;
-            Some((time, *db, queue.slots.name(id)))
+            let (time, key) = queue.keys.first()?;
+            Some((time, *db, key))
         });
         firsts.min_by_key(|(time, ..)| *time)
     }
@@ -117,46 +108,13 @@ impl Schedule {
 
     pub fn release_some(&mut self) {
         let Some(queue) = self.cleared.last_mut() else { return };
-        queue.slots.dismantle(RELEASE_STEP);
+        queue.keys.dismantle(RELEASE_STEP);
         for _ in 0..RELEASE_STEP {
-            queue.by_time.pop_first();
             queue.backlogs.pop_first();
         }
-        if queue.by_time.is_empty() {
+        if queue.keys.len() == 0 {
             self.cleared.pop();
         }
-    }
-}
-
-impl Queue {
-    fn update(&mut self, key: &[u8], size: usize, plan: impl Fn(Millis) -> Millis) -> usize {
-        let size = u32::try_from(size).unwrap_or(u32::MAX);
-        let Some(id) = self.slots.find(key) else {
-            let look_at = plan(Millis::MAX);
-            self.by_time.insert((look_at, self.slots.insert(key, Slot { look_at, size })));
-            return size as usize;
-        };
-        let slot = self.slots.value(id);
-        let look_at = plan(slot.look_at);
-        let old = std::mem::replace(slot, Slot { look_at, size });
-        if old.look_at != look_at {
-            self.by_time.remove(&(old.look_at, id));
-            self.by_time.insert((look_at, id));
-        }
-        size.saturating_sub(old.size) as usize
-    }
-
-    fn remove(&mut self, key: &[u8]) {
-        let Some(id) = self.slots.find(key) else { return };
-        self.backlogs.remove(key);
-        self.by_time.remove(&(self.slots.value(id).look_at, id));
-        let last = self.slots.len() as Id - 1;
-        if id != last {
-            let look_at = self.slots.value(last).look_at;
-            self.by_time.remove(&(look_at, last));
-            self.by_time.insert((look_at, id));
-        }
-        self.slots.swap_remove(id);
     }
 }
 

@@ -67,16 +67,17 @@ impl Context {
 
     /// Sends a command to replicas and the AOF without running it.
     pub(super) fn replicate(&self, command: Native, args: &[&Str]) {
-        // SAFETY: `v` takes an array of strings and its length. The one failure is an unknown
-        // command, which `missing_native` ruled out at load.
+        // SAFETY: `s` takes a string, and `v` an array of them and its length. The one failure is
+        // an unknown command, which `missing_native` ruled out at load.
         unsafe {
-            api!(RedisModule_Replicate)(
-                self.raw,
-                command.0.as_ptr(),
-                c"v".as_ptr(),
-                args.as_ptr(),
-                args.len(),
-            )
+            let (replicate, name) = (api!(RedisModule_Replicate), command.0.as_ptr());
+            match args {
+                // The usual `ZADD`, for which `v` would cost the server a reallocation.
+                [key, score, member] => {
+                    replicate(self.raw, name, c"sss".as_ptr(), key.raw(), score.raw(), member.raw())
+                }
+                _ => replicate(self.raw, name, c"v".as_ptr(), args.as_ptr(), args.len()),
+            }
         };
     }
 

@@ -56,6 +56,7 @@ pub struct Key<'c> {
     flags: u32,
     /// Null while closed, and for a missing key in [`Mode::Read`].
     handle: *mut raw::RedisModuleKey,
+    len_at_commit: Option<usize>,
 }
 
 impl<'c> Key<'c> {
@@ -67,7 +68,7 @@ impl<'c> Key<'c> {
                 raw::REDISMODULE_WRITE | UNNOTICED | raw::REDISMODULE_OPEN_KEY_NOEXPIRE
             }
         };
-        Self { ctx, name, flags, handle: null_mut() }
+        Self { ctx, name, flags, handle: null_mut(), len_at_commit: None }
     }
 
     pub fn name(&self) -> &'c Str {
@@ -80,6 +81,7 @@ impl<'c> Key<'c> {
 
     pub fn context_mut(&mut self) -> &mut Context {
         self.close();
+        self.len_at_commit = None;
         self.ctx
     }
 
@@ -112,6 +114,11 @@ impl<'c> Key<'c> {
     pub fn len(&mut self) -> usize {
         // SAFETY: the handle is open.
         self.open().map_or(0, |key| unsafe { api!(RedisModule_ValueLength)(key) })
+    }
+
+    /// Saves opening the key again after a commit. Another module's handler may have changed it since.
+    pub fn probable_len(&mut self) -> usize {
+        self.len_at_commit.filter(|_| self.handle.is_null()).unwrap_or_else(|| self.len())
     }
 
     pub fn score(&mut self, member: &Str) -> Option<f64> {
@@ -158,9 +165,10 @@ impl<'c> Key<'c> {
     /// Does what the low-level writes leave out: replicates the change as `command`, breaks
     /// `WATCH`, invalidates client-side caches and raises keyspace events.
     pub fn commit(&mut self, command: Native, args: &[&Str], event: &CStr) {
-        let deleted = self.key_type() == KeyType::Missing;
-        let name = self.name;
-        let ctx = self.context_mut();
+        let (name, len) = (self.name, self.len());
+        self.close();
+        self.len_at_commit = Some(len);
+        let ctx = &*self.ctx;
         ctx.replicate(command, args);
         // SAFETY: the context and the name are valid, and the handle is closed, so other modules'
         // handlers may do as they like.
@@ -168,7 +176,7 @@ impl<'c> Key<'c> {
             api!(RedisModule_SignalModifiedKey)(ctx.raw, name.raw());
             let notify = api!(RedisModule_NotifyKeyspaceEvent);
             notify(ctx.raw, raw::REDISMODULE_NOTIFY_ZSET, event.as_ptr(), name.raw());
-            if deleted {
+            if len == 0 {
                 notify(ctx.raw, raw::REDISMODULE_NOTIFY_GENERIC, c"del".as_ptr(), name.raw());
             }
         });

@@ -1,8 +1,11 @@
-//! Replies. A command builds its whole reply first, so it cannot fail with half of one sent.
+//! Replies. A command does all that can fail first, so it never stops with half a reply sent.
 
 use std::ffi::{CString, c_long};
 
-use super::{CallReply, Context, Entry, OwnedStr};
+use redis_module::raw;
+
+use super::{CallReply, Context, Entry, Key, OwnedStr};
+use crate::model::layout::Scores;
 
 pub enum Reply {
     Nil,
@@ -15,7 +18,12 @@ pub enum Reply {
     Pairs(Vec<(OwnedStr, i64)>),
     /// A native command's reply, passed on unparsed.
     Native(CallReply),
+    /// From [`Key::send_members`](super::Key::send_members).
+    Sent(Sent),
 }
+
+/// Proof that the reply has been written.
+pub struct Sent(());
 
 impl Reply {
     pub fn text(text: &str) -> Self {
@@ -39,12 +47,31 @@ impl From<usize> for Reply {
     }
 }
 
+impl Key<'_> {
+    /// Writes up to `count` members straight to the client, as the last act of a command. Holding a
+    /// long list in memory first costs more than reading it does.
+    pub fn send_members(&mut self, scores: Scores, backwards: bool, count: usize) -> Reply {
+        let ctx = self.context().raw;
+        let walk = if backwards { self.walk_back(scores) } else { self.walk(scores) };
+        // SAFETY: the context is valid, replying does not touch the keyspace, and the length is
+        // set to the number of elements that were written.
+        unsafe {
+            api!(RedisModule_ReplyWithArray)(ctx, raw::REDISMODULE_POSTPONED_LEN.into());
+            let send = |entry: Entry| api!(RedisModule_ReplyWithString)(ctx, entry.member.raw());
+            let sent = walk.take(count).map(send).fold(0, |sent, _| sent + 1);
+            api!(RedisModule_ReplySetArrayLength)(ctx, sent);
+        }
+        Reply::Sent(Sent(()))
+    }
+}
+
 impl Context {
     pub(super) fn reply(&self, reply: Reply) {
         // SAFETY: the context is valid, the server copies what it is given, and each length is
         // followed by exactly that many elements.
         unsafe {
             match reply {
+                Reply::Sent(_) => {}
                 Reply::Nil => _ = api!(RedisModule_ReplyWithNull)(self.raw),
                 Reply::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(self.raw, value),
                 Reply::Bulk(string) => {

@@ -28,11 +28,13 @@ pub struct ExpiringSet<'c> {
     now: Millis,
     /// The earliest deadline that writes through this value have made.
     earliest_written: Deadline,
+    /// Set when a write finds that, under this layout, no member has expired.
+    all_live: bool,
 }
 
 impl<'c> ExpiringSet<'c> {
     fn new(key: Key<'c>, layout: Layout, has_header: bool, now: Millis) -> Self {
-        Self { key, layout, has_header, now, earliest_written: Deadline::Never }
+        Self { key, layout, has_header, now, earliest_written: Deadline::Never, all_live: false }
     }
 
     /// `None` for a missing key. The set may have no live member.
@@ -115,6 +117,11 @@ impl<'c> ExpiringSet<'c> {
     /// Live and expired members alike.
     pub fn stored_count(&mut self) -> usize {
         self.key.len().saturating_sub(self.has_header.into())
+    }
+
+    /// [`Self::stored_count`] for the schedule, which needs only a hint.
+    pub fn probable_count(&mut self) -> usize {
+        self.key.probable_len().saturating_sub(self.has_header.into())
     }
 
     pub fn expired_count(&mut self) -> Result<usize> {

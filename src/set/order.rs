@@ -19,6 +19,9 @@ use crate::server::{Entry, Reply, header_name};
 
 pub type Positions = Range<usize>;
 
+/// Past this, walking the set is cheaper than passing on a reply that the server has buffered.
+const LONG_LIST: usize = 10_000;
+
 /// Where the live members are, until the set next changes.
 pub struct Order {
     pending: Ranks,
@@ -82,6 +85,15 @@ impl ExpiringSet<'_> {
         let consecutive = positions.end <= order.pending.len()
             || (positions.end <= order.pending.len() + order.above.len()
                 && self.key.count(f64::INFINITY..=f64::INFINITY)? == order.above.len());
+        let from_an_end = if reversed {
+            positions.end == order.pending.len() + order.above.len()
+        } else {
+            positions.start == 0
+        };
+        if consecutive && from_an_end && positions.len() > LONG_LIST {
+            let unexpired = *self.layout.pending(self.now).start()..=f64::INFINITY;
+            return Ok(self.key.send_members(unexpired, reversed, positions.len()));
+        }
         if consecutive {
             return self.key.members_reply(shifted(positions, order.pending.start), reversed);
         }

@@ -46,7 +46,8 @@ impl<'c> ExpiringSet<'c> {
         let found = identify(&mut key)?;
         let (layout, has_header) = found.unwrap_or((wanted, true));
         let mut set = Self::new(key, layout, has_header, now);
-        if found.is_some() && set.has_live() {
+        set.all_live = found.is_none() || !set.has_expired();
+        if found.is_some() && ((set.all_live && set.stored_count() > 0) || set.has_live()) {
             check(layout, has_header)?;
             return Ok(set);
         }
@@ -58,7 +59,7 @@ impl<'c> ExpiringSet<'c> {
             set.evict_all()?;
             set.delete_if_empty();
         }
-        (set.layout, set.has_header) = (layout, rule.is_none());
+        (set.layout, set.has_header, set.all_live) = (layout, rule.is_none(), true);
         Ok(set)
     }
 
@@ -74,7 +75,7 @@ impl<'c> ExpiringSet<'c> {
         let unconditional =
             conditions == Conditions::default() && self.layout.kind == Kind::Deadline;
         // Looking a member up reads the whole of a small set, and storing it does so anyway.
-        if unconditional && will_live && !self.has_expired() {
+        if unconditional && will_live && self.all_live {
             let joined = self.store(&[(score, member)]) == 1;
             return Ok(if joined {
                 Admission::Joined { displaced: None }
@@ -130,7 +131,7 @@ impl<'c> ExpiringSet<'c> {
 
     /// Adds members whose times all leave them live. Returns how many were not live before.
     pub fn add_all(&mut self, members: &[(&Str, Deadline)]) -> usize {
-        if self.has_expired() {
+        if !self.all_live {
             for (member, _) in members {
                 self.meet(member);
             }
@@ -162,7 +163,7 @@ impl<'c> ExpiringSet<'c> {
         if window > self.layout.window {
             self.evict_all()?;
         }
-        self.layout.window = window;
+        (self.layout.window, self.all_live) = (window, false);
         self.key.store(&[(header::score(window), header_name())]);
         self.earliest_written = self.first_deadline();
         Ok(())
@@ -170,7 +171,7 @@ impl<'c> ExpiringSet<'c> {
 
     /// Every write ends with this.
     pub fn delete_if_empty(&mut self) {
-        if self.has_header && self.key.len() == 1 {
+        if self.has_header && self.key.probable_len() == 1 && self.key.len() == 1 {
             self.key.remove([header_name()]);
         }
     }

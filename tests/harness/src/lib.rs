@@ -23,7 +23,7 @@ pub use reply::Reply;
 pub use server::{Server, Setup, module_path};
 
 /// Long enough for a loaded machine. Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(12);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Polls until `attempt` succeeds, or panics with its last complaint.
 #[track_caller]

@@ -1,0 +1,98 @@
+//! Key names ordered by a time: a heap, and a table that finds a name's place in it.
+//!
+//! A key with a 12-byte name takes 64 bytes. An ordered map in place of the heap made that 97.
+
+use super::chunked::Chunked;
+use super::name_table::{Id, NameTable};
+use super::time::Millis;
+
+/// A node's children lie side by side, so more of them means fewer cache misses on the way down.
+const CHILDREN: usize = 4;
+
+#[derive(Default)]
+pub struct KeyQueue {
+    table: NameTable<Slot>,
+    heap: Chunked<Node>,
+}
+
+struct Slot {
+    place: u32,
+    /// The set's size when last seen. Keyspace events do not say how many members were added.
+    size: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+struct Node {
+    time: Millis,
+    id: Id,
+}
+
+impl KeyQueue {
+    pub fn len(&self) -> usize {
+        self.heap.len()
+    }
+
+    pub fn first(&self) -> Option<(Millis, &[u8])> {
+        (self.len() > 0).then(|| (self.heap[0].time, self.table.name(self.heap[0].id)))
+    }
+
+    /// Gives `key` the time that `plan` makes of its old one, which is `Millis::MAX` for a new key.
+    /// Returns by how much its size has grown.
+    pub fn update(&mut self, key: &[u8], size: usize, plan: impl Fn(Millis) -> Millis) -> usize {
+        let id = self.table.find(key).unwrap_or_else(|| {
+            let id = self.table.insert(key, Slot { place: self.heap.len() as u32, size: 0 });
+            self.heap.push(Node { time: Millis::MAX, id });
+            id
+        });
+        let slot = self.table.value(id);
+        let old_size = std::mem::replace(&mut slot.size, size.try_into().unwrap_or(u32::MAX));
+        let place = slot.place as usize;
+        let old_time = self.heap[place].time;
+        if plan(old_time) != old_time {
+            self.settle(place, Node { time: plan(old_time), id });
+        }
+        size.saturating_sub(old_size as usize)
+    }
+
+    pub fn remove(&mut self, key: &[u8]) {
+        let Some(id) = self.table.find(key) else { return };
+        let place = self.table.value(id).place as usize;
+        if let Some(last) = self.heap.pop().filter(|last| last.id != id) {
+            self.settle(place, last);
+        }
+        if let Some(moved) = self.table.swap_remove(id) {
+            self.heap[moved.place as usize].id = id;
+        }
+    }
+
+    /// Frees up to `count` keys of a queue that is only waiting to be dropped.
+    pub fn dismantle(&mut self, count: usize) {
+        self.table.dismantle(count);
+        while self.heap.len() > self.table.len() {
+            self.heap.pop();
+        }
+    }
+
+    /// Moves the hole at `place` up or down until `node` belongs in it.
+    fn settle(&mut self, mut place: usize, node: Node) {
+        let time_at = |heap: &Chunked<Node>, place: usize| heap[place].time;
+        loop {
+            let parent = place.checked_sub(1).map(|before| before / CHILDREN);
+            let children = place * CHILDREN + 1..self.len().min((place + 1) * CHILDREN + 1);
+            let next =
+                parent.filter(|parent| time_at(&self.heap, *parent) > node.time).or_else(|| {
+                    let earliest = children.min_by_key(|child| time_at(&self.heap, *child));
+                    earliest.filter(|child| time_at(&self.heap, *child) < node.time)
+                });
+            let Some(next) = next else { return self.put(place, node) };
+            self.put(place, self.heap[next]);
+            place = next;
+        }
+    }
+
+    fn put(&mut self, place: usize, node: Node) {
+        self.heap[place] = node;
+        self.table.value(node.id).place = place as u32;
+    }
+}
