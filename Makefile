@@ -1,6 +1,7 @@
 # The server that `run`, `demo`, `test`, `soak` and `examples` use: Redis 7.0+ or Valkey 8+.
 REDIS_SERVER ?= redis-server
 SERVERS ?= redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.0 valkey-9.1
+BENCH_SERVER ?= redis-8.8
 MINUTES ?= 5
 PREFIX ?= /usr/local
 CARGO_TARGET_DIR ?= target
@@ -59,7 +60,7 @@ soak: build ## Run mixed load with kills and failovers against a model (MINUTES=
 	cargo bench --locked --bench soak -- $(MINUTES)
 
 bench: build ## Compare with the alternatives, into target/bench (ONLY=section)
-	REDIS_SERVER=$$(scripts/find-server.sh $(or $(BENCH_SERVER),redis-8.8)) && \
+	@REDIS_SERVER=$$(scripts/find-server.sh $(BENCH_SERVER)) && \
 	VALKEY_SERVER=$$(scripts/find-server.sh valkey-9.1) && export VALKEY_SERVER && \
 	cargo bench --locked --bench compare -- $(ONLY)
 

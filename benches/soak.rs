@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use harness::{Server, Setup, eventually, unix_ms};
+use harness::{Server, Setup, unix_ms};
 
 const RULES: &str = "adopted:* ADOPT ms DEADLINE; deadline:* PUBLISH STREAM left MAXLEN 1000";
 const KINDS: [&str; 3] = ["deadline", "window", "adopted"];
@@ -69,17 +69,20 @@ impl Soak {
     }
 }
 
+/// Returns the new primary.
+fn hand_over(nodes: &[Server; 2], primary: usize) -> usize {
+    nodes[primary].ok("FAILOVER");
+    nodes[primary].await_info("role", "slave");
+    nodes[primary].catch_up_with(&nodes[1 - primary]);
+    1 - primary
+}
+
 /// Returns the new primary. Node 1 is the one that gets killed.
 fn inject_fault(nodes: &mut [Server; 2], primary: usize, random: &mut Rng) -> usize {
     // Replication is asynchronous, and a write that no replica has yet is not the module's to keep.
     nodes[1 - primary].catch_up_with(&nodes[primary]);
     let new_primary = match (random.u8(..3), primary) {
-        (0, _) => {
-            nodes[primary].ok("FAILOVER");
-            nodes[primary].await_info("role", "slave");
-            nodes[1 - primary].await_info("role", "master");
-            1 - primary
-        }
+        (0, _) => hand_over(nodes, primary),
         (1, 1) => {
             nodes[1].kill();
             nodes[0].ok("REPLICAOF NO ONE");
@@ -95,15 +98,14 @@ fn inject_fault(nodes: &mut [Server; 2], primary: usize, random: &mut Rng) -> us
     new_primary
 }
 
-/// Node 0's memory once every set has expired, less the server's own buffers and tables.
-fn resting_memory(nodes: &[Server; 2], primary: usize) -> i64 {
-    nodes[primary].check("KEYS * ~> [left]\nDEL left");
-    nodes[1 - primary].catch_up_with(&nodes[primary]);
-    eventually("the node to rest", || {
-        nodes[0].info("lazyfree_pending_objects") == "0" && nodes[0].stat("scanning") == 0
-    });
-    nodes[0].await_heartbeats();
-    nodes[0].info("used_memory_dataset").parse().unwrap()
+/// Node 0's memory once every set has expired, less what the server counts as its own overhead.
+/// That differs by role, so node 0 must be the primary.
+fn resting_memory(node: &Server) -> i64 {
+    node.check("KEYS * ~> [left]\nDEL left");
+    node.await_info("lazyfree_pending_objects", "0");
+    node.await_info("expset_scanning", "0");
+    node.await_heartbeats();
+    node.info("used_memory_dataset").parse().unwrap()
 }
 
 fn main() {
@@ -124,7 +126,10 @@ fn main() {
             primary = inject_fault(&mut nodes, primary, &mut random);
             nodes.iter().for_each(|node| soak.verify(node));
         }
-        memory.push(resting_memory(&nodes, primary));
+        if primary == 1 {
+            primary = hand_over(&nodes, primary);
+        }
+        memory.push(resting_memory(&nodes[0]));
         let faults = memory.len() * FAULTS_PER_CYCLE;
         println!(
             "{:>4} s: {} writes, {faults} faults, {} bytes at rest",

@@ -27,6 +27,7 @@ for need; do
         fi
         ;;
     faketime)
+        [[ $(uname) == Linux ]] || { echo "The tests need Linux, to stop the server's clock." >&2; exit 1; }
         exists '/usr/lib*/faketime/libfaketime.so.1' '/usr/lib/*/faketime/libfaketime.so.1' ||
             want libfaketime libfaketime libfaketime libfaketime
         ;;

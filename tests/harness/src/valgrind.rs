@@ -26,7 +26,7 @@ pub fn faults(log: &str) -> Vec<String> {
     let report = lines.collect::<Vec<_>>().join("\n");
     let is_fault = |record: &&str| {
         let in_module =
-            record.lines().any(|line| line.starts_with("by 0x") && line.contains("expset"));
+            record.lines().any(|line| line.contains(" 0x") && line.contains("libexpset"));
         record.starts_with("Invalid ") || in_module
     };
     report.split("\n\n").filter(is_fault).map(str::to_owned).collect()
