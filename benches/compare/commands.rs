@@ -6,7 +6,7 @@ use crate::load::{PIPELINE, Pipe, Workload, interleave, member, visits};
 use crate::report::{Report, grouped, median, median_ratio};
 use crate::rivals::{LUA_ADD, LUA_ALLOW, LUA_READS, Store, lua};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 41;
 
 pub fn run(report: &mut Report) {
     let stores = [vec![Store::Expset, Store::SortedSet], Store::native()].concat();

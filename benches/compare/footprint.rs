@@ -13,15 +13,21 @@ use crate::rivals::Store;
 pub fn filled(store: Store, keys: usize, members: usize) -> (Server, f64) {
     let server = store.start();
     // The first command of each kind allocates its statistics.
-    Pipe::to(&server)
-        .run(store.fill("warm-up".into(), 1, unix_ms() + 3_600_000).chain(["DEL warm-up".into()]));
+    Pipe::to(&server).run(
+        store.fill("warm-up".into(), 0..1, unix_ms() + 3_600_000).chain(["DEL warm-up".into()]),
+    );
     let alone = || eventually("the writer to go", || server.info("connected_clients") == "1");
     alone();
     let (empty, deadline) = (used_memory(&server), unix_ms() + 3_600_000);
-    Pipe::to(&server).run(
-        (0..keys)
-            .flat_map(|key| store.fill(format!("key:{key:08}"), members, deadline + key as i64)),
-    );
+    // With the same members in every set, the luck of the server's hash seed would not average out.
+    let fill = |key: usize| {
+        store.fill(
+            format!("key:{key:08}"),
+            key * members..(key + 1) * members,
+            deadline + key as i64,
+        )
+    };
+    Pipe::to(&server).run((0..keys).flat_map(fill));
     alone();
     let each = (used_memory(&server) - empty) / keys as f64;
     (server, each)

@@ -11,7 +11,7 @@ use crate::plot::{self, Axis, Line};
 use crate::report::{Report, grouped, median, quantile};
 use crate::rivals::Store;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 const KEY: &str = "key:00000000";
 
 pub fn run(report: &mut Report) {
@@ -69,7 +69,9 @@ fn one_set(report: &mut Report) {
         lines.iter_mut().zip(costs).for_each(|(line, cost)| line.points.push((size as f64, cost)));
         ours.check("CONFIG SET expset.active-expire no\nFLUSHALL");
         Pipe::to(&ours).run(
-            Store::Expset.fill(KEY.into(), size, now).chain([format!("ZADD {KEY} +inf survivor")]),
+            Store::Expset
+                .fill(KEY.into(), 0..size, now)
+                .chain([format!("ZADD {KEY} +inf survivor")]),
         );
         let cells = costs.map(|cost| format!("{} ns", grouped(cost as usize))).join(" | ");
         report.row(&format!("{} | {cells} | {}", grouped(size), evict(&ours, size)));

@@ -57,7 +57,7 @@ fn announcing(report: &mut Report) {
     report.table("The cost of announcing", "Rule | CPU per expired member");
     for clauses in ["IGNORE", "PUBLISH", "STREAM left", "PUBLISH STREAM left"] {
         let server = Setup::default().timer_off().rules(&format!("k {clauses}")).start();
-        Pipe::to(&server).run(Store::Expset.fill("k".into(), MEMBERS, unix_ms()));
+        Pipe::to(&server).run(Store::Expset.fill("k".into(), 0..MEMBERS, unix_ms()));
         server.ok("ZADD k +inf survivor");
         let cpu = cpu_time(&server);
         server.ok("CONFIG SET expset.active-expire yes");

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use harness::{Server, pack};
 
 pub const PIPELINE: usize = 256;
-const ROUND: Duration = Duration::from_millis(50);
+const ROUND: Duration = Duration::from_millis(15);
 
 /// Of all its threads, in seconds.
 pub fn cpu_time(server: &Server) -> f64 {

@@ -12,7 +12,8 @@ use crate::rivals::Store;
 
 const MEMBERS: usize = 1_000_000;
 const TIME_TO_FILL: i64 = 3500;
-const GIVE_UP_AFTER: Duration = Duration::from_secs(20);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
+const SHORT_DRAIN: Duration = Duration::from_secs(2);
 const PING_EVERY: Duration = Duration::from_micros(500);
 const PINGS_PER_SAMPLE: usize = 20;
 
@@ -27,19 +28,23 @@ pub struct Drain {
 }
 
 impl Drain {
-    /// A `PING` is due every half millisecond and is timed from then, so a stall counts for each
-    /// request that it would have held up.
+    /// A request falls due every half millisecond and is timed from then, so a stall counts for each
+    /// one that it would have held up. One `PING` stands for all that are due when it is sent, as
+    /// the server would answer separate clients in one pass.
     pub fn watch(server: &Server, patience: Duration, is_done: impl Fn(&Client) -> bool) -> Self {
         let mut drain = Self { took: None, latencies: Vec::new(), memory: Vec::new() };
         let (started, mut pipe, ping) = (Instant::now(), Pipe::to(server), Pipe::batch([]));
         while drain.took.is_none() && started.elapsed() < patience {
             drain.memory.push((started.elapsed().as_secs_f64(), used_memory(server) / 1e6));
             for _ in 0..PINGS_PER_SAMPLE {
-                let due = started + PING_EVERY * drain.latencies.len() as u32;
-                sleep(due.saturating_duration_since(Instant::now()));
+                let due = |index: usize| started + PING_EVERY * index as u32;
+                sleep(due(drain.latencies.len()).saturating_duration_since(Instant::now()));
+                let sent = Instant::now();
                 pipe.send(&ping);
                 pipe.await_replies();
-                drain.latencies.push(due.elapsed().as_secs_f64() * 1000.0);
+                let answered = Instant::now();
+                let waiting = (drain.latencies.len()..).map(due).take_while(|due| *due <= sent);
+                drain.latencies.extend(waiting.map(|due| (answered - due).as_secs_f64() * 1000.0));
             }
             if is_done(server)
                 && server.field_of("INFO memory", "lazyfree_pending_objects").unwrap() == "0"
@@ -63,27 +68,54 @@ impl Drain {
 }
 
 pub fn run(report: &mut Report) {
+    let native = Store::native();
     report.table(
         "A million members due at once",
         "Keys | Store | Drained in | Client p99 | Longest wait | AOF bytes",
     );
-    let native = Store::native();
     for keys in [1, 100_000] {
         let mut cases: Vec<_> =
             [Store::Expset].iter().chain(&native).map(|store| (*store, false)).collect();
         // A set with no live member is simply unlinked, so the harder case is shown too.
         cases.extend((keys == 1).then_some((Store::Expset, true)));
-        let drains: Vec<_> = cases
-            .into_iter()
-            .map(|(store, survivor)| drain(report, store, keys, survivor))
-            .collect();
+        let mut drains = Vec::new();
+        for (store, with_survivor) in cases {
+            let (drain, aof_bytes) = typical_drain(store, keys, with_survivor);
+            let label = format!(
+                "{}{}",
+                store.label(),
+                if with_survivor { ", one member stays" } else { "" }
+            );
+            let took = drain.took.map_or(format!("over {} s", GIVE_UP_AFTER.as_secs()), |took| {
+                format!("{:.2} s", took.as_secs_f64())
+            });
+            let [p99, longest] = [0.99, 1.0].map(|fraction| quantile(&drain.latencies, fraction));
+            report.row(&format!(
+                "{} | {label} | {took} | {p99:.1} ms | {longest:.1} ms | {}",
+                grouped(keys),
+                grouped(aof_bytes)
+            ));
+            drains.push((label, drain));
+        }
         if keys > 1 {
             draw(report, &drains);
         }
     }
 }
 
-fn drain(report: &mut Report, store: Store, keys: usize, with_survivor: bool) -> (String, Drain) {
+/// One hiccup of the machine sets the p99 of a short drain, so that is the median of three.
+fn typical_drain(store: Store, keys: usize, with_survivor: bool) -> (Drain, usize) {
+    let run = || drain(store, keys, with_survivor);
+    let mut runs = vec![run()];
+    if runs[0].0.took.is_some_and(|took| took < SHORT_DRAIN) {
+        runs.extend([run(), run()]);
+    }
+    runs.sort_by(|a, b| quantile(&a.0.latencies, 0.99).total_cmp(&quantile(&b.0.latencies, 0.99)));
+    runs.swap_remove(runs.len() / 2)
+}
+
+/// Also returns the bytes that the drain added to the AOF.
+fn drain(store: Store, keys: usize, with_survivor: bool) -> (Drain, usize) {
     let server = store
         .setup()
         .config("appendonly yes")
@@ -92,7 +124,7 @@ fn drain(report: &mut Report, store: Store, keys: usize, with_survivor: bool) ->
         .start();
     let deadline = unix_ms() + TIME_TO_FILL;
     Pipe::to(&server).run(
-        (0..keys).flat_map(|key| store.fill(format!("key:{key:08}"), MEMBERS / keys, deadline)),
+        (0..keys).flat_map(|key| store.fill(format!("key:{key:08}"), 0..MEMBERS / keys, deadline)),
     );
     if with_survivor {
         server.ok("EXPSET.ADD key:00000000 survivor inf");
@@ -106,18 +138,7 @@ fn drain(report: &mut Report, store: Store, keys: usize, with_survivor: bool) ->
         true => client.ok("ZCARD key:00000000").int() == 2,
         false => client.ok("DBSIZE").int() == 0,
     });
-    let label =
-        format!("{}{}", store.label(), if with_survivor { ", one member stays" } else { "" });
-    let took = drain.took.map_or(format!("over {} s", GIVE_UP_AFTER.as_secs()), |took| {
-        format!("{:.2} s", took.as_secs_f64())
-    });
-    let [p99, longest] = [0.99, 1.0].map(|fraction| quantile(&drain.latencies, fraction));
-    report.row(&format!(
-        "{} | {label} | {took} | {p99:.1} ms | {longest:.1} ms | {}",
-        grouped(keys),
-        grouped(aof_size() - aof_before)
-    ));
-    (label, drain)
+    (drain, aof_size() - aof_before)
 }
 
 fn draw(report: &Report, drains: &[(String, Drain)]) {

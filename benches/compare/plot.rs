@@ -4,6 +4,8 @@ use std::path::Path;
 
 use plotters::prelude::*;
 
+use crate::report::grouped;
+
 const COLOURS: [RGBColor; 5] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -36,7 +38,7 @@ impl Axis {
     fn tick(&self, place: f64) -> String {
         match self.logarithmic {
             true if (place - place.round()).abs() > 1e-9 => String::new(),
-            true => format!("{}", 10f64.powi(place.round() as i32)),
+            true => grouped(10usize.pow(place.round() as u32)),
             false => format!("{}", (place * 1000.0).round() / 1000.0),
         }
     }
@@ -49,6 +51,7 @@ pub fn draw(path: &Path, title: &str, [x, y]: [Axis; 2], lines: &[Line]) {
     let mut chart = ChartBuilder::on(&canvas)
         .caption(title, ("sans-serif", 20))
         .margin(20)
+        .margin_right(50)
         .x_label_area_size(45)
         .y_label_area_size(60)
         .build_cartesian_2d(
@@ -74,8 +77,14 @@ pub fn draw(path: &Path, title: &str, [x, y]: [Axis; 2], lines: &[Line]) {
             .label(&line.label)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
     }
+    // Lines rise with size and fall with time, so each leaves a different corner free.
+    let corner = if x.logarithmic {
+        SeriesLabelPosition::UpperLeft
+    } else {
+        SeriesLabelPosition::UpperRight
+    };
     let mut legend = chart.configure_series_labels();
-    legend.position(SeriesLabelPosition::UpperRight).label_font(("sans-serif", 15));
+    legend.position(corner).label_font(("sans-serif", 15));
     legend.background_style(WHITE.mix(0.85)).border_style(BLACK.mix(0.3)).draw().unwrap();
     canvas.present().unwrap();
 }

@@ -1,5 +1,7 @@
 //! The servers and the ways of storing expiring members that are compared.
 
+use std::ops::Range;
+
 use harness::{Server, Setup};
 
 use crate::load::member;
@@ -53,10 +55,15 @@ impl Store {
         self.setup().start()
     }
 
-    /// Commands that give `key` this many members, all due at `deadline`.
-    pub fn fill(self, key: String, members: usize, deadline: i64) -> impl Iterator<Item = String> {
-        (0..members).step_by(100).map(move |start| {
-            let names: Vec<_> = (start..members.min(start + 100)).map(member).collect();
+    /// Commands that give `key` the members with these numbers, all due at `deadline`.
+    pub fn fill(
+        self,
+        key: String,
+        members: Range<usize>,
+        deadline: i64,
+    ) -> impl Iterator<Item = String> {
+        members.clone().step_by(100).map(move |start| {
+            let names: Vec<_> = (start..members.end.min(start + 100)).map(member).collect();
             let (count, scored) = (names.len(), || names.join(&format!(" {deadline} ")));
             match self {
                 Self::Expset => format!("ZADD {key} -1e15 __expset__ {deadline} {}", scored()),
