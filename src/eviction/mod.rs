@@ -52,10 +52,16 @@ enum Role {
     Idle,
 }
 
+impl Role {
+    fn of(ctx: &Context) -> Self {
+        if ctx.is_primary() && !ctx.is_loading() { Self::Evicting } else { Self::Idle }
+    }
+}
+
 impl State {
     /// Takes in any change of role, load or config, and sets the timer afresh.
     fn refresh(&mut self, ctx: &Context) {
-        let role = if ctx.is_primary() && !ctx.is_loading() { Role::Evicting } else { Role::Idle };
+        let role = Role::of(ctx);
         let rules_changed = config::take_rules_changed();
         match (std::mem::replace(&mut self.role, role), role) {
             (Role::Evicting, Role::Evicting) if !rules_changed => {}

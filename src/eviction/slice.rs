@@ -13,7 +13,7 @@ use crate::stats::LONGEST_SLICE_US;
 
 pub fn run(ctx: &mut Context) {
     // Timers fire on replicas and during a pause. The heartbeat sets this one again.
-    let may_write = ctx.is_primary() && !ctx.is_loading();
+    let may_write = Role::of(ctx) == Role::Evicting;
     if ctx.writes_paused() {
         return STATE.with(|state| state.refresh(ctx));
     }

@@ -3,6 +3,8 @@
 //! Members that somebody is told about leave by name, through [`ExpiringSet::expel`]. The rest
 //! leave by range, and are never read.
 
+use std::sync::Arc;
+
 use super::ExpiringSet;
 use super::announce::{self, Departure, Reason};
 use crate::config;
@@ -71,7 +73,7 @@ impl ExpiringSet<'_> {
         Departure { deadline: self.layout.deadline(entry.score), member: entry.member, reason }
     }
 
-    fn audience(&self) -> Option<std::sync::Arc<Audience>> {
+    fn audience(&self) -> Option<Arc<Audience>> {
         config::audience(self.context().db(), self.name().bytes())
     }
 
