@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use harness::{Setup, eventually, unix_ms};
 
-use crate::load::{PIPELINE, Pipe, cpu_time};
+use crate::load::{PIPELINE, Pipe, cpu_time, fill_ahead};
 use crate::report::{Report, grouped, quantile};
 use crate::rivals::Store;
 
@@ -30,12 +30,12 @@ pub fn run(report: &mut Report) {
 
 fn promptness(report: &mut Report) {
     const EXPIRIES: i64 = 50_000;
-    let server = Setup::default().rules("k* PUBLISH STREAM left").start();
+    let start = || Setup::default().rules("k* PUBLISH STREAM left").start();
+    let (server, first) = fill_ahead(1000, start, |first| {
+        (0..EXPIRIES).map(move |n| format!("EXPSET.PADDAT k{} {n} {}", n % 1000, first + n / 10))
+    });
     let subscriber = server.connect();
     subscriber.ok("PSUBSCRIBE __expset@0__:*");
-    let first = unix_ms() + 1000;
-    Pipe::to(&server)
-        .run((0..EXPIRIES).map(|n| format!("EXPSET.PADDAT k{} {n} {}", n % 1000, first + n / 10)));
     let lateness = |_| {
         let n: i64 = subscriber.receive().texts()[3].parse().unwrap();
         SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1000.0 - (first + n / 10) as f64

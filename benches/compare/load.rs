@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use harness::{Server, pack};
+use harness::{Server, pack, unix_ms};
 
 pub const PIPELINE: usize = 256;
 const ROUND: Duration = Duration::from_millis(15);
@@ -61,6 +61,25 @@ impl Pipe {
             self.send(&Self::batch(lines.by_ref().take(PIPELINE)));
             self.await_replies();
         }
+    }
+}
+
+/// A server filled with members that are not yet due, and the deadline that `fill` was given.
+/// Where `allowance` ms are too few for that, it starts again with twice as many.
+pub fn fill_ahead<Lines: Iterator<Item = String>>(
+    mut allowance: i64,
+    start: impl Fn() -> Server,
+    fill: impl Fn(i64) -> Lines,
+) -> (Server, i64) {
+    const TIME_TO_GET_READY: i64 = 300;
+    loop {
+        let server = start();
+        let deadline = unix_ms() + allowance;
+        Pipe::to(&server).run(fill(deadline));
+        if unix_ms() + TIME_TO_GET_READY < deadline {
+            return (server, deadline);
+        }
+        allowance *= 2;
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use harness::{Client, Server, unix_ms};
 
-use crate::load::{Pipe, used_memory};
+use crate::load::{Pipe, fill_ahead, used_memory};
 use crate::plot::{self, Axis, Line};
 use crate::report::{Report, grouped, quantile};
 use crate::rivals::Store;
@@ -116,16 +116,14 @@ fn typical_drain(store: Store, keys: usize, with_survivor: bool) -> (Drain, usiz
 
 /// Also returns the bytes that the drain added to the AOF.
 fn drain(store: Store, keys: usize, with_survivor: bool) -> (Drain, usize) {
-    let server = store
-        .setup()
-        .config("appendonly yes")
-        .config("appendfsync no")
-        .config("auto-aof-rewrite-percentage 0")
-        .start();
-    let deadline = unix_ms() + TIME_TO_FILL;
-    Pipe::to(&server).run(
-        (0..keys).flat_map(|key| store.fill(format!("key:{key:08}"), 0..MEMBERS / keys, deadline)),
-    );
+    let start = || {
+        let setup = store.setup().config("appendonly yes").config("appendfsync no");
+        setup.config("auto-aof-rewrite-percentage 0").start()
+    };
+    let (server, deadline) = fill_ahead(TIME_TO_FILL, start, |deadline| {
+        (0..keys)
+            .flat_map(move |key| store.fill(format!("key:{key:08}"), 0..MEMBERS / keys, deadline))
+    });
     if with_survivor {
         server.ok("EXPSET.ADD key:00000000 survivor inf");
     }
