@@ -51,7 +51,7 @@ lint: ## Check formatting and run the linters
 	shellcheck -x scripts/*.sh .ci/run
 
 valgrind: build ## Run part of the tests with each server under valgrind
-	@scripts/deps.sh server valgrind
+	@scripts/deps.sh server faketime valgrind
 	EXPSET_VALGRIND=1 cargo test --locked --test server -- \
 		add:: algebra:: allow:: announce:: lifecycle:: listing:: metadata:: rules:: windows::
 
