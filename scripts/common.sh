@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What run.sh and with-server.sh share.
+# What the scripts that start servers share.
 
 REDIS_SERVER=$(command -v "${REDIS_SERVER:-redis-server}")
 EXPSET_MODULE=${EXPSET_MODULE:-$PWD/target/release/libexpset.so}
@@ -14,12 +14,20 @@ first_free_port_from() {
     echo "$port"
 }
 
-# Starts a server that keeps nothing, on loopback, and stops it when this script exits.
+# Usage: launch_server FOLDER PORT [OPTION...]
+# Runs a server that keeps nothing, on loopback, in the background. Its process id is in $!.
+launch_server() {
+    local folder=$1 port=$2
+    shift 2
+    "$REDIS_SERVER" --bind 127.0.0.1 --port "$port" --dir "$folder" --save '' "$@" \
+        --unixsocket "$folder/socket" --loadmodule "$EXPSET_MODULE" >"$folder/log" 2>&1 &
+}
+
+# Launches a server, waits for it, and stops it when this script exits.
 start_server() {
     local port=$1
     folder=$(mktemp -d)
-    "$REDIS_SERVER" --bind 127.0.0.1 --port "$port" --dir "$folder" --save '' \
-        --unixsocket "$folder/socket" --loadmodule "$EXPSET_MODULE" >"$folder/log" 2>&1 &
+    launch_server "$folder" "$port"
     server_pid=$!
     trap 'kill "$server_pid" 2>/dev/null || true; wait; rm -rf "$folder"' EXIT
     # The socket file is ours alone, so an answer there cannot be another server's.

@@ -21,9 +21,7 @@ start_cluster() {
         # The default, 10,000 higher, may be taken.
         bus_port=$(first_free_port_from $((port + 1)))
         mkdir "$node"
-        "$REDIS_SERVER" --bind 127.0.0.1 --port "$port" --dir "$node" --save '' \
-            --cluster-enabled yes --cluster-port "$bus_port" \
-            --unixsocket "$node/socket" --loadmodule "$EXPSET_MODULE" >"$node/log" 2>&1 &
+        launch_server "$node" "$port" --cluster-enabled yes --cluster-port "$bus_port"
         cluster_pids+=($!)
         addresses+=("127.0.0.1:$port")
         port=$((bus_port + 1))
