@@ -113,9 +113,7 @@ fn a_blocked_consumer_group_wakes_up() {
 
 #[test]
 fn subscribers_on_a_replica_get_each_message_once() {
-    let setup = Setup::default().rules("k PUBLISH STREAM left");
-    let (primary, replica) = (setup.start(), setup.start());
-    replica.follow(&primary);
+    let (primary, replica) = Setup::default().rules("k PUBLISH STREAM left").start_pair();
     let subscriber = subscribe(&replica);
     primary.check("EXPSET.MADD k a 0.01 b 0.02\nEXISTS k ~> 0");
     assert_eq!(messages(&primary, &subscriber), ["__expset@0__:k a", "__expset@0__:k b"]);

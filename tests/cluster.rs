@@ -177,9 +177,7 @@ fn a_reshard_with_redis_cli_loses_nothing() {
 #[test]
 fn an_atomic_slot_migration_loses_nothing() {
     let probe = Setup::default().start();
-    let has =
-        |command: &str| probe.ok(&format!("COMMAND INFO cluster|{command}")).to_string() != "[nil]";
-    if !has("migration") && !has("migrateslots") {
+    if !probe.has_command("cluster|migration") && !probe.has_command("cluster|migrateslots") {
         return skip("this server has no atomic slot migration");
     }
     let cluster = Cluster::start(announcing(), true);

@@ -26,8 +26,7 @@ fn assert_roles_have_changed(old: &Server, new: &Server) {
 
 #[test]
 fn the_failover_command() {
-    let (primary, replica) = (with_rules().start(), with_rules().start());
-    replica.follow(&primary);
+    let (primary, replica) = with_rules().start_pair();
     churn(&primary, 1);
     leave_a_stale_set(&primary, &replica);
     primary.ok("FAILOVER");
@@ -36,8 +35,7 @@ fn the_failover_command() {
 
 #[test]
 fn nothing_is_evicted_while_a_failover_waits_for_its_replica() {
-    let (primary, replica) = (with_rules().start(), with_rules().start());
-    replica.follow(&primary);
+    let (primary, replica) = with_rules().start_pair();
     replica.signal("STOP");
     primary.load(["EXPSET.ADD loud:untouched a 0.05", "FAILOVER"].map(Into::into));
     primary.check("EXPSET.CARD loud:untouched ~> 0");
@@ -49,8 +47,7 @@ fn nothing_is_evicted_while_a_failover_waits_for_its_replica() {
 
 #[test]
 fn a_sentinel_failover() {
-    let (mut primary, mut replica) = (with_rules().start(), with_rules().start());
-    replica.follow(&primary);
+    let (mut primary, mut replica) = with_rules().start_pair();
     let sentinel = Setup::sentinel()
         .config(&format!("sentinel monitor main 127.0.0.1 {} 1", primary.port()))
         .config("sentinel down-after-milliseconds main 1000")

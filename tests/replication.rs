@@ -76,8 +76,7 @@ fn a_diskless_swapdb_sync_replaces_a_former_primarys_sets() {
 
 #[test]
 fn a_stalled_replica_catches_up() {
-    let (primary, replica) = (with_rules().start(), with_rules().start());
-    replica.follow(&primary);
+    let (primary, replica) = with_rules().start_pair();
     replica.signal("STOP");
     churn(&primary, 1);
     replica.signal("CONT");

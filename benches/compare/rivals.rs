@@ -21,7 +21,7 @@ impl Store {
     pub fn native() -> Vec<Self> {
         let has = |store: &Self| {
             let command = if *store == Self::Set { "SADDEX" } else { "HSETEX" };
-            let found = store.start().ok(&format!("COMMAND INFO {command}")).to_string() != "[nil]";
+            let found = store.start().has_command(command);
             if !found {
                 eprintln!("  left out: this server has no {command}");
             }

@@ -114,6 +114,14 @@ impl Setup {
         self.try_start().unwrap_or_else(|log| panic!("the server did not start:\n{log}"))
     }
 
+    /// A primary, and a replica that has caught up with it.
+    #[track_caller]
+    pub fn start_pair(&self) -> (Server, Server) {
+        let (primary, replica) = (self.start(), self.start());
+        replica.follow(&primary);
+        (primary, replica)
+    }
+
     /// The error is the server's log.
     pub fn try_start(&self) -> Result<Server, String> {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
@@ -193,6 +201,10 @@ impl Server {
 
     pub fn is_valkey(&self) -> bool {
         self.field_of("INFO server", "valkey_version").is_some()
+    }
+
+    pub fn has_command(&self, name: &str) -> bool {
+        !self.ok(&format!("COMMAND INFO {name}")).matches("[nil]")
     }
 
     /// Whether it has what that Redis version has. Valkey counts as 7.2.
