@@ -48,9 +48,11 @@ fn nothing_is_evicted_while_a_failover_waits_for_its_replica() {
 #[test]
 fn a_sentinel_failover() {
     let (mut primary, mut replica) = with_rules().start_pair();
-    let sentinel = Setup::sentinel()
+    // Sentinel may wait a ping period, 1 s, before it connects to the primary that it has promoted.
+    // With a `down-after` near that, it takes the new primary for dead too.
+    let mut sentinel = Setup::sentinel()
         .config(&format!("sentinel monitor main 127.0.0.1 {} 1", primary.port()))
-        .config("sentinel down-after-milliseconds main 1000")
+        .config("sentinel down-after-milliseconds main 3000")
         .start();
     eventually("Sentinel to know the replica", || {
         sentinel.ok("SENTINEL REPLICAS main").to_string().contains("master-link-status ok")
@@ -59,7 +61,8 @@ fn a_sentinel_failover() {
     leave_a_stale_set(&primary, &replica);
     primary.kill();
     eventually("the failover", || sentinel.log().contains("+switch-master"));
-    // Sentinel drops every client of a server that it promotes.
+    // Sentinel drops every client of a server whose role it changes, so it must not act again.
+    sentinel.kill();
     replica.reconnect();
     primary.restart();
     primary.follow(&replica);
