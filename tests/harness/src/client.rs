@@ -1,7 +1,7 @@
 //! One connection. Commands are written as lines, quoted as in a shell.
 
 use std::cell::RefCell;
-use std::io::Write;
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use crate::{PATIENCE, Reply, poll};
@@ -9,6 +9,20 @@ use crate::{PATIENCE, Reply, poll};
 pub struct Client {
     socket: TcpStream,
     parser: RefCell<redis::Parser>,
+}
+
+/// A read with a timeout fails when a suspended process resumes, and the parser does not retry it.
+struct Resuming<'a>(&'a TcpStream);
+
+impl Read for Resuming<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.0.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                result => return result,
+            }
+        }
+    }
 }
 
 pub fn pack(words: &[impl AsRef<[u8]>]) -> Vec<u8> {
@@ -46,7 +60,7 @@ impl Client {
 
     #[track_caller]
     pub fn receive(&self) -> Reply {
-        Reply(self.parser.borrow_mut().parse_value(&self.socket).unwrap())
+        Reply(self.parser.borrow_mut().parse_value(Resuming(&self.socket)).unwrap())
     }
 
     #[track_caller]
