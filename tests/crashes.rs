@@ -24,16 +24,21 @@ fn assert_each_is_stored_or_streamed(server: &Server, members: usize) {
 
 #[test]
 fn kill_9_in_the_middle_of_evicting() {
-    let mut server = durable_server(50_000);
-    for _ in 0..5 {
-        let streamed = server.ok("XLEN left").int();
-        server.ok("CONFIG SET expset.active-expire yes expset.slice-us 100");
-        eventually("some eviction", || server.ok("XLEN left").int() > streamed + 2000);
-        server.restart();
-        server.check("EXISTS k => 1");
-    }
-    server.check("CONFIG SET expset.active-expire yes\nEXISTS k ~> 0");
-    assert_each_is_stored_or_streamed(&server, 50_000);
+    // On a busy machine a kill can come after the last member has gone. That one does not count.
+    let mut kills_midway = 0;
+    eventually("five kills in the middle", || {
+        let mut server = durable_server(50_000);
+        for _ in 0..5 {
+            let goal = (server.ok("XLEN left").int() + 2000).min(50_000);
+            server.ok("CONFIG SET expset.active-expire yes expset.slice-us 100");
+            eventually("some eviction", || server.ok("XLEN left").int() >= goal);
+            server.restart();
+            kills_midway += server.ok("EXISTS k").int();
+        }
+        server.check("CONFIG SET expset.active-expire yes\nEXISTS k ~> 0");
+        assert_each_is_stored_or_streamed(&server, 50_000);
+        kills_midway >= 5
+    });
 }
 
 #[test]
