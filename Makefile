@@ -57,12 +57,12 @@ valgrind: build ## Run part of the tests with each server under valgrind
 
 soak: build ## Run mixed load with kills and failovers against a model (MINUTES=5)
 	@scripts/deps.sh server
-	cargo bench --locked --bench soak -- $(MINUTES)
+	cargo run --locked --profile bench -p soak -- $(MINUTES)
 
 bench: build ## Compare with the alternatives, into target/bench (ONLY=section)
 	@REDIS_SERVER=$$(scripts/find-server.sh $(BENCH_SERVER)) && \
 	VALKEY_SERVER=$$(scripts/find-server.sh valkey-9.1) && export VALKEY_SERVER && \
-	cargo bench --locked --bench compare -- $(ONLY)
+	cargo run --locked --profile bench -p compare -- $(ONLY)
 
 # Under sudo there is often no cargo, so a library that is up to date is not built again.
 $(EXPSET_MODULE): Cargo.toml Cargo.lock $(shell find src -name '*.rs')

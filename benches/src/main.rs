@@ -28,7 +28,7 @@ const SECTIONS: [(&str, Section); 5] = [
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let wanted: Vec<_> = std::env::args().skip(1).collect();
     let names = SECTIONS.map(|(name, _)| name);
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the sections are {names:?}");
     let (mut report, started) = (Report::new(), Instant::now());

@@ -11,7 +11,8 @@ pub struct Report {
 
 impl Report {
     pub fn new() -> Self {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
+        // This program is `target/release/compare`.
+        let folder = std::env::current_exe().unwrap().parent().unwrap().with_file_name("bench");
         fs::create_dir_all(&folder).unwrap();
         Self { file: File::create(folder.join("results.md")).unwrap(), folder }
     }
