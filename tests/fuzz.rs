@@ -1,7 +1,7 @@
 //! Malformed and extreme commands, hand-made headers and rule strings, against a live server.
 
 use fastrand::Rng;
-use harness::{Setup, pack};
+use harness::{Reply, Server, Setup, pack};
 
 use crate::metadata::command_names;
 
@@ -153,39 +153,43 @@ impl Fuzzer {
     }
 }
 
-/// In one transaction, so that the timer cannot come between the two digests.
+/// Runs the commands in one transaction that ends with `end`, and returns a reply for each and for `end`.
+fn transaction(server: &Server, commands: &[Vec<u8>], end: &str) -> (Vec<Reply>, Reply) {
+    server.send_packed(&[pack(&["MULTI"]), commands.concat(), pack(&[end])].concat());
+    server.receive();
+    (commands.iter().map(|_| server.receive()).collect(), server.receive())
+}
+
+/// In one transaction, so that the timer cannot come between the digests around a command.
 #[test]
 fn nothing_crashes_and_a_refused_command_changes_nothing() {
     let server = Setup::default().start();
     let (names, mut fuzzer) = (command_names(&server), Fuzzer(Rng::with_seed(1)));
-    let (mut refused, mut accepted) = (0, 0);
-    for batch in 0..1200 {
-        let commands: Vec<_> = (0..100).map(|_| fuzzer.command(&names)).collect();
-        let (digest, multi, exec) = (pack(&["DEBUG", "DIGEST"]), pack(&["MULTI"]), pack(&["EXEC"]));
-        let transactions = commands
-            .iter()
-            .flat_map(|words| [&multi, &digest, &pack(words), &digest, &exec].map(Vec::clone));
-        server.send_packed(&transactions.collect::<Vec<_>>().concat());
-        for words in commands {
-            let [.., outcome] = [(); 5].map(|()| server.receive());
-            let shown: Vec<_> = words.iter().map(|word| word.escape_ascii().to_string()).collect();
-            // The wrong number of arguments aborts the transaction before it starts.
-            if outcome.is_error() || outcome.items()[1].is_error() {
-                assert!(
-                    outcome.matches("-EXECABORT") || outcome.items()[0] == outcome.items()[2],
-                    "{shown:?}"
-                );
-                assert!(
-                    !outcome.to_string().contains("internal error")
-                        && !outcome.to_string().contains("native command"),
-                    "{shown:?}: {outcome}"
-                );
+    let (mut refused, mut accepted, digest) = (0, 0, pack(&["DEBUG", "DIGEST"]));
+    for batch in 0..2400 {
+        let mut commands: Vec<_> = (0..50).map(|_| fuzzer.command(&names)).collect();
+        // The wrong number of arguments would abort the transaction, so a rehearsal finds those.
+        let packed: Vec<_> = commands.iter().map(|words| pack(words)).collect();
+        let mut queued = transaction(&server, &packed, "DISCARD").0.into_iter();
+        commands.retain(|_| !queued.next().unwrap().is_error());
+        refused += packed.len() - commands.len();
+
+        let mut steps = vec![digest.clone()];
+        steps.extend(commands.iter().flat_map(|words| [pack(words), digest.clone()]));
+        let replies = transaction(&server, &steps, "EXEC").1.items();
+        assert_eq!(replies.len(), steps.len());
+        for (words, around) in commands.iter().zip(replies.windows(3).step_by(2)) {
+            let shown = || words.iter().map(|word| word.escape_ascii().to_string());
+            let (before, reply, after) = (&around[0], &around[1], &around[2]);
+            if reply.is_error() {
+                let is_a_bug = reply.matches("-internal error") || reply.matches("-native command");
+                assert!(before == after && !is_a_bug, "{:?}: {reply}", Vec::from_iter(shown()));
                 refused += 1;
             } else {
                 accepted += 1;
             }
         }
-        if batch % 3 == 0 {
+        if batch % 6 == 0 {
             server.ok("FLUSHALL");
         }
     }
