@@ -9,7 +9,9 @@ CARGO_TARGET_DIR ?= target
 LIBRARY := libexpset.$(if $(filter Darwin,$(shell uname)),dylib,so)
 EXPSET_MODULE := $(abspath $(CARGO_TARGET_DIR))/release/$(LIBRARY)
 MODULE_DIR := $(PREFIX)/lib/redis/modules
-export REDIS_SERVER EXPSET_MODULE
+# Many tests wait for a server, so more of them run at once than there are cores.
+RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
+export REDIS_SERVER EXPSET_MODULE RUST_TEST_THREADS
 
 .PHONY: help build run demo test test-matrix examples lint valgrind soak bench install dist clean
 
@@ -50,10 +52,10 @@ lint: ## Check formatting and run the linters
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	shellcheck -x scripts/*.sh .ci/run
 
-valgrind: build ## Run part of the tests with each server under valgrind
+valgrind: build ## Run part of the tests with each server under valgrind (TEST=)
 	@scripts/deps.sh server faketime valgrind
 	EXPSET_VALGRIND=1 cargo test --locked --test server -- \
-		add:: algebra:: allow:: announce:: lifecycle:: listing:: metadata:: rules:: windows::
+		$(or $(TEST),add:: algebra:: allow:: announce:: lifecycle:: listing:: metadata:: rules:: windows::)
 
 soak: build ## Run mixed load with kills and failovers against a model (MINUTES=5)
 	@scripts/deps.sh server

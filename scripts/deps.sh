@@ -52,8 +52,9 @@ END
     as_root=()
     ((EUID == 0)) || as_root=(sudo)
     echo "Installing with ${as_root[*]:+sudo }apt-get: ${apt[*]}" >&2
-    "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    # apt fails at once if it is already running, so targets that run side by side take turns.
+    flock --close "$0" "${as_root[@]}" apt-get update -qq >&2
+    flock --close "$0" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${apt[@]}" >&2
 fi
 

@@ -5,7 +5,8 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-REDIS_PORT=$(first_free_port_from $((20000 + RANDOM % 10000)))
+# Above the ports that the tests take, and below those that the kernel gives clients.
+REDIS_PORT=$(first_free_port_from $((30000 + RANDOM % 2000)))
 export REDIS_PORT REDIS_URL=redis://127.0.0.1:$REDIS_PORT
 start_server "$REDIS_PORT"
 "$@"
