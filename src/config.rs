@@ -56,6 +56,10 @@ pub fn take_rules_changed() -> bool {
     RULES_CHANGED.swap(false, Relaxed)
 }
 
+pub fn rule_count() -> usize {
+    RULES.with(|rules| rules.len())
+}
+
 pub fn rules_differ_by_db() -> bool {
     RULES.with(|rules| rules.differ_by_db())
 }

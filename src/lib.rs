@@ -32,11 +32,24 @@ impl Module for Expset {
         config::register(loader)
     }
 
+    fn on_loaded() {
+        // Rules do not survive an unload, and their absence is otherwise silent.
+        server::log_notice(&format!("loaded with {} rules", config::rule_count()));
+    }
+
+    fn before_command(ctx: &mut Context, args: &[&Str]) {
+        eviction::run_repairs_for(ctx, args);
+    }
+
+    fn after_command(ctx: &mut Context) {
+        eviction::run_repairs(ctx);
+    }
+
     fn on_event(ctx: &Context, event: Event) {
         eviction::on_event(ctx, event);
     }
 
-    fn on_key_event(ctx: &mut Context, event: KeyEvent, key: &Str) {
+    fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         eviction::on_key_event(ctx, event, key);
     }
 

@@ -231,3 +231,15 @@ fn a_key_without_the_tag_that_its_stream_needs_is_evicted_unstreamed() {
     server.check("KEYS * ~> [left:{17}]");
     assert_eq!((server.stat("events_streamed"), server.stat("events_lost")), (1, 1));
 }
+
+#[test]
+fn each_entry_renews_the_streams_ttl() {
+    let server = Setup::frozen().rules("k:* STREAM left:{} TTL 60 MAXLEN 10").start();
+    server.check("EXPSET.MADD k:{1} a 1 b 31");
+    for (time, entries) in [(1000, 1), (31_000, 2)] {
+        server.set_clock(time);
+        server.check(&format!("XLEN left:{{1}} ~> {entries}\nPTTL left:{{1}} => 60000"));
+    }
+    server.set_clock(91_001);
+    server.check("EXISTS left:{1} => 0");
+}

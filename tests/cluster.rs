@@ -110,6 +110,10 @@ fn commands_are_routed_and_streams_land_in_their_sets_slot() {
          EXPSET.INTER 1 {a} => -MOVED
          EXPSET.INTER 2 {b} {a} => -CROSSSLOT
          EXPSET.INTER 2.0 {b} {a} => -CROSSSLOT
+         EXPSET.INTERCARD 1 {a} LIMIT 1 => -MOVED
+         EXPSET.INTERCARD 2 {b} {a} => -CROSSSLOT
+         EXPSET.INTERCARD 2.0 {b} {f} => -CROSSSLOT
+         EXPSET.INTERCARD 1 {b} LIMIT 1 => 0
          EXPSET.INTER 2147483647 {b} => -numkeys
          EXPSET.MADD room:{b}:1 x 0.01 y 9999
          SADD friends:{b} y
@@ -118,6 +122,8 @@ fn commands_are_routed_and_streams_land_in_their_sets_slot() {
          EXPSET.ADDAT room:{b}:1 y 1.5e9
          XLEN left:{b} => 2",
     );
+    let misrouted = node.run("EXPSET.UNION 1.0 {a}");
+    assert!(misrouted.matches("-MOVED") || misrouted.matches("-plain digits"), "{misrouted}");
     let untagged = (0..).map(|n| format!("room:{n}")).find(|key| cluster.slot(key) < 5000).unwrap();
     node.check(&format!("EXPSET.ADD {untagged} x 0.01\nEXISTS {untagged} ~> 0"));
     assert_eq!(node.stat("events_lost"), 1);
@@ -138,6 +144,7 @@ fn neither_node_writes_while_a_set_and_its_stream_are_apart() {
     );
     let slot = cluster.begin_migration("{b}", 0, 1);
     cluster.migrate_key("left:{b}", 0, 1);
+    source.check("EXPSET.INTERCARD 2 room:{b} left:{b} => -TRYAGAIN");
     source.ok("CONFIG SET expset.active-expire yes");
     eventually("the source to wait", || source.stat("eviction_errors") > 0);
     source.check("DBSIZE => 1\nZCARD room:{b} => 3");

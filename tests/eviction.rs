@@ -25,7 +25,7 @@ fn sets_are_followed_through_every_command_that_moves_them() {
          MOVE moved 15
          EXPSET.ADD replaced a 9999
          RENAME replacing replaced
-         ZUNIONSTORE stored 1 copied
+         COPY copied second-copy
          SWAPDB 0 7
          SELECT 9",
     );

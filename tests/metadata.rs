@@ -50,7 +50,6 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
 fn keys_and_their_access_are_found() {
     Server::start().check(
         "COMMAND GETKEYSANDFLAGS EXPSET.ADD k GET 1 => [[k [RW update]]]
-         COMMAND GETKEYSANDFLAGS EXPSET.ADD k a 1 MAXCARD 1 TRIM get => [[k [RW access update]]]
          COMMAND GETKEYSANDFLAGS EXPSET.REM k a => [[k [RW delete]]]
          COMMAND GETKEYSANDFLAGS EXPSET.POP k => [[k [RW access delete]]]
          COMMAND GETKEYSANDFLAGS EXPSET.CARD k => [[k [RO]]]
@@ -76,10 +75,18 @@ fn key_permissions_are_exact() {
          EXPSET.UNION 2.0 ours secret => -NOPERM
          EXPSET.UNION ' 2' ours secret => -NOPERM
          EXPSET.UNION 0.2e1 ours secret => -NOPERM
+         EXPSET.UNION +2 ours secret => -NOPERM
+         EXPSET.DIFF 02 secret ours => -NOPERM
+         EXPSET.INTERCARD 2e0 ours secret LIMIT 1 => -NOPERM
+         EXPSET.INTERCARD 1.0 ours LIMIT 1 => 1
+         EVAL \"return redis.call('EXPSET.UNION', '1.0', 'secret')\" 0 => -permission
+         EVAL \"return redis.call('EXPSET.UNION', '1.0', 'ours')\" 0 => [a]
          EXPSET.UNION 2147483647 ours secret => -numkeys
          AUTH writer x
          EXPSET.ADD ours b 100 MAXCARD 1 TRIM => 1
          EXPSET.ADD ours c 100 MAXCARD 1 TRIM GET => -NOPERM
+         EXPSET.TOUCH ours c 100 MAXCARD 1 TRIM ' get ' => -NOPERM
+         EVAL \"return redis.call('EXPSET.ADD', 'ours', 'c', 9, 'MAXCARD', 1, 'TRIM', 'GET')\" 0 => -permission
          EXPSET.MEMBERS ours => -NOPERM
          EXPSET.POP ours => -NOPERM
          EXPSET.REM ours b => 1",
@@ -109,4 +116,15 @@ fn module_list_shows_the_crates_version() {
     let modules = Server::start().ok("MODULE LIST").items();
     let ours = modules.iter().find(|module| module.field("name").text() == "expset").unwrap();
     assert_eq!(ours.field("ver").int(), parts.fold(0, |version, part| version * 100 + part));
+}
+
+/// The AOF's client has no ACL user, and asking the server for its name would crash it.
+#[test]
+fn a_caller_without_a_user_may_read() {
+    let mut server = harness::Setup::default().aof().start();
+    server.kill();
+    let command = harness::pack(&["EXPSET.ADD", "k", "a", "99", "MAXCARD", "1", "TRIM", "GET"]);
+    std::fs::write(server.path("appendonlydir/appendonly.aof.1.incr.aof"), command).unwrap();
+    server.restart();
+    server.check("EXPSET.MEMBERS k => [a]");
 }

@@ -6,8 +6,8 @@ use crate::model::error::{Error, Result};
 use crate::model::header;
 use crate::model::number::{self, POSITIVE};
 use crate::model::time::{Deadline, Millis, Unit};
-use crate::model::words::{is_keyword, set_once};
-use crate::server::{Access, Args, Context, Reply, Str};
+use crate::model::words::set_once;
+use crate::server::{Args, Context, Reply, Str};
 use crate::set::{Admission, ExpiringSet};
 
 pub fn add(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
@@ -40,7 +40,7 @@ fn add_with(
             options.read_one(&mut args, "NX, XX, GT, LT, MAXCARD, TRIM or GET")?;
         }
     }
-    options.validate()?;
+    options.validate(ctx, key)?;
     write(deadline_set(ctx, key, now)?, |set| options.apply(set, member, deadline))
 }
 
@@ -73,18 +73,12 @@ pub fn touch(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
             None => options.read_one(&mut args, "AT, PAT, NX, XX, MAXCARD, TRIM or GET")?,
         }
     }
-    options.validate()?;
+    options.validate(ctx, key)?;
     let set = ExpiringSet::open_to_add(ctx, key, window, now, |ruled| ruled == window)?;
     write(set, |set| {
         set.set_window(window)?;
         options.apply(set, member, Deadline::At(seen.unwrap_or(now).min(now)))
     })
-}
-
-/// `GET` shows a member, so it needs read access too.
-pub fn access(args: Args<'_>) -> Access {
-    let has_get = args.rest().iter().skip(3).any(|word| is_keyword(word.bytes(), "GET"));
-    if has_get { Access::AddAndRead } else { Access::Add }
 }
 
 fn deadline_set<'c>(ctx: &'c mut Context, key: &'c Str, now: Millis) -> Result<ExpiringSet<'c>> {
@@ -121,11 +115,13 @@ impl Options {
         Ok(())
     }
 
-    fn validate(&self) -> Result<()> {
+    fn validate(&self, ctx: &mut Context, key: &Str) -> Result<()> {
         if self.get && !self.conditions.trim {
             return Err(Error::Syntax("GET needs MAXCARD and TRIM"));
         }
-        self.conditions.validate()
+        self.conditions.validate()?;
+        // The key spec asks only for write access, and GET shows a member.
+        if self.get { ctx.check_may_read(&[key]) } else { Ok(()) }
     }
 
     fn apply(&self, set: &mut ExpiringSet<'_>, member: &Str, time: Deadline) -> Result<Reply> {

@@ -2,33 +2,37 @@
 
 use std::collections::HashSet;
 
-use crate::model::error::Result;
+use crate::config;
+use crate::model::error::{Error, Result};
 use crate::model::number::{NOT_NEGATIVE, POSITIVE};
+use crate::model::slot::key_slot;
 use crate::server::{Args, Context, OwnedStr, Reply, Str};
 use crate::set::Operand;
 
-/// How many members an intersection tests at a time, so that `LIMIT` can stop it early.
-const PAGE: usize = 1024;
+/// How many members an intersection tests at a time. With `LIMIT` it starts at the smaller size
+/// and doubles, so that it reads little more than it needs.
+const MIN_PAGE: usize = 16;
+const MAX_PAGE: usize = 1024;
 
 pub fn inter(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(&mut args)?;
+    let keys = keys(ctx, &mut args)?;
     args.finish()?;
     intersect(ctx, keys, usize::MAX).map(array)
 }
 
 pub fn inter_card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(&mut args)?;
+    let keys = keys(ctx, &mut args)?;
     let limit = args.option("LIMIT", |args| args.count("LIMIT", NOT_NEGATIVE))?;
     let limit = limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     Ok(intersect(ctx, keys, limit)?.len().min(limit).into())
 }
 
 pub fn union(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(&mut args)?;
+    let keys = keys(ctx, &mut args)?;
     args.finish()?;
     let mut all = Vec::new();
     for operand in operands(ctx, keys)? {
-        all.append(&mut operand.members_from(ctx, 0, usize::MAX)?);
+        all.append(&mut operand.members(ctx)?);
     }
     let mut seen = HashSet::with_capacity(all.len());
     let firsts = all.iter().filter(|member| seen.insert(member.bytes()));
@@ -36,46 +40,67 @@ pub fn union(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
 }
 
 pub fn diff(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(&mut args)?;
+    let keys = keys(ctx, &mut args)?;
     args.finish()?;
     let operands = operands(ctx, keys)?;
-    let mut members = operands[0].members_from(ctx, 0, usize::MAX)?;
+    let mut members = operands[0].members(ctx)?;
     for other in &operands[1..] {
         other.filter(ctx, &mut members, false)?;
     }
     Ok(array(members))
 }
 
-/// How many keys the command will open: none, if it will refuse `numkeys`.
-pub fn key_count(mut args: Args<'_>) -> usize {
-    keys(&mut args).map_or(0, <[_]>::len)
-}
-
-fn keys<'a>(args: &mut Args<'a>) -> Result<&'a [&'a Str]> {
+/// Reads `numkeys` and the keys, and makes the checks that the server could not.
+fn keys<'a>(ctx: &mut Context, args: &mut Args<'a>) -> Result<&'a [&'a Str]> {
+    let spelling = args.rest().first().map_or(&[][..], |word| word.bytes());
     let count = args.count("numkeys", POSITIVE)?;
-    args.take(count, "keys: there are fewer than numkeys says")
+    let keys = args.take(count, "keys: there are fewer than numkeys says")?;
+    // The server reads only plain digits. For `2.0` it finds no keys, and so checks none.
+    let server_saw_keys = spelling == count.to_string().as_bytes();
+    if !server_saw_keys {
+        ctx.check_may_read(keys)?;
+    }
+    if config::in_cluster() {
+        if keys.iter().any(|key| key_slot(key.bytes()) != key_slot(keys[0].bytes())) {
+            return Err(Error::CrossSlot);
+        }
+        if !ctx.serves(keys) {
+            let why = "this node cannot serve the keys, and redirects only for plain digits";
+            return Err(match server_saw_keys {
+                true => Error::SlotNotServed,
+                false => Error::invalid("numkeys", spelling, why),
+            });
+        }
+    }
+    Ok(keys)
 }
 
 fn operands<'k>(ctx: &mut Context, keys: &[&'k Str]) -> Result<Vec<Operand<'k>>> {
     let now = ctx.now();
-    keys.iter().map(|key| Operand::new(ctx, key, now)).collect()
+    // Naming a large set many times must not cost many readings of it. Only DIFF minds a repeat,
+    // and only of its first key.
+    let mut seen = HashSet::new();
+    let others = keys[1..].iter().filter(|key| seen.insert(key.bytes()));
+    keys[..1].iter().chain(others).map(|key| Operand::new(ctx, key, now)).collect()
 }
 
 /// Walks the smallest set, until it has found at least `enough`.
 fn intersect(ctx: &mut Context, keys: &[&Str], enough: usize) -> Result<Vec<OwnedStr>> {
     let mut operands = operands(ctx, keys)?;
     operands.sort_by_key(Operand::len);
-    let (mut common, mut walked) = (Vec::new(), 0);
-    while common.len() < enough {
-        let mut page = operands[0].members_from(ctx, walked, PAGE)?;
-        if page.is_empty() {
-            break;
-        }
-        walked += page.len();
+    let (mut seen, mut pages) = (HashSet::new(), operands[0].pages());
+    let mut size = enough.clamp(MIN_PAGE, MAX_PAGE);
+    let mut common = Vec::new();
+    while common.len() < enough
+        && let Some(mut page) = pages.next(ctx, size)?
+    {
         for other in &operands[1..] {
             other.filter(ctx, &mut page, true)?;
         }
+        // A scan of a plain set can repeat a member.
+        page.retain(|member| !operands[0].is_plain() || seen.insert(member.bytes().to_vec()));
         common.append(&mut page);
+        size = MAX_PAGE.min(2 * size);
     }
     Ok(common)
 }

@@ -4,6 +4,7 @@
 //! next beat. So an idle server does nothing per key, a pause or a step of the clock is noticed
 //! within a beat, and `MODULE UNLOAD`, which a pending timer blocks, mostly finds none.
 
+mod repair;
 mod scan;
 mod slice;
 mod turn;
@@ -13,6 +14,7 @@ use std::ffi::CStr;
 
 use lazy_static::lazy_static;
 
+pub use repair::{run_all as run_repairs, run_for as run_repairs_for};
 pub use watch::{after_write, on_event, on_key_event};
 
 use crate::config;
@@ -67,6 +69,7 @@ impl State {
             (Role::Evicting, Role::Evicting) if !rules_changed => {}
             (_, Role::Evicting) => self.scan.request(),
             _ => {
+                repair::cancel_all(None);
                 self.schedule.clear(None);
                 self.scan = Scan::default();
             }
@@ -77,7 +80,7 @@ impl State {
     }
 
     fn has_chores(&self) -> bool {
-        self.scan.is_running() || self.schedule.has_memory_to_release()
+        repair::any_pending() || self.scan.is_running() || self.schedule.has_memory_to_release()
     }
 
     fn wake_for_next_work(&mut self, ctx: &Context) {
@@ -89,7 +92,7 @@ impl State {
         } else if let Some((time, ..)) = self.schedule.first() {
             self.wake_to_evict(ctx, time, now);
         }
-        // Time spent waiting for work is not time that clients took.
+        // Nothing is owed once the work is done, and time spent waiting is not the clients'.
         if self.timer_due.is_none_or(|due| due > now + 1) {
             self.pacer = Pacer::default();
         }
@@ -122,5 +125,6 @@ pub fn gauges(now: Millis) -> Vec<(&'static CStr, u64)> {
 }
 
 pub fn reset() {
+    repair::cancel_all(None);
     STATE.with(std::mem::take);
 }

@@ -4,16 +4,21 @@ use crate::model::Db;
 use crate::server::{Context, Cursor, OwnedStr};
 
 const BUCKETS_PER_STEP: usize = 32;
+const NAMES_PER_STEP: usize = 256;
 /// Past this many names, a pass over everything takes their place.
 const MOST_NAMES: usize = 100_000;
 
 #[derive(Default)]
 pub struct Scan {
-    place: Option<(Db, Cursor)>,
+    /// The databases that this pass has yet to finish, the current one last.
+    databases: Vec<Db>,
+    cursor: Option<Cursor>,
     /// A request during a pass earns another. Starting over could starve the last databases.
     requested: bool,
     /// Single names to try in every database.
     names: Vec<Box<[u8]>>,
+    /// The databases left for the last of those names.
+    name_databases: Vec<Db>,
 }
 
 impl Scan {
@@ -23,6 +28,7 @@ impl Scan {
 
     pub fn look_for(&mut self, mut names: Vec<Box<[u8]>>) {
         self.names.append(&mut names);
+        self.name_databases.clear();
         if self.names.len() > MOST_NAMES {
             self.names = Vec::new();
             self.request();
@@ -30,23 +36,45 @@ impl Scan {
     }
 
     pub fn is_running(&self) -> bool {
-        self.requested || self.place.is_some() || !self.names.is_empty()
+        self.requested || !self.databases.is_empty() || !self.names.is_empty()
     }
 
     /// The next few keys that could be sets.
     pub fn step(&mut self, ctx: &mut Context) -> Vec<(Db, OwnedStr)> {
-        if let Some(name) = self.names.pop().map(OwnedStr::new) {
-            return (0..).take_while(|db| ctx.select(*db)).map(|db| (db, name.hold())).collect();
+        if !self.names.is_empty() {
+            return self.step_by_name(ctx);
         }
-        if self.place.is_none() && std::mem::take(&mut self.requested) {
-            self.place = Some((0, Cursor::new()));
+        if self.databases.is_empty() && std::mem::take(&mut self.requested) {
+            self.databases = ctx.databases_in_use();
+            self.databases.reverse();
         }
-        let Some((db, mut cursor)) = self.place.take().filter(|(db, _)| ctx.select(*db)) else {
-            return Vec::new();
-        };
-        let mut names = Vec::new();
-        let more = (0..BUCKETS_PER_STEP).all(|_| cursor.step(ctx, &mut names));
-        self.place = Some(if more { (db, cursor) } else { (db + 1, Cursor::new()) });
+        let Some(&db) = self.databases.last() else { return Vec::new() };
+        let (cursor, mut names) = (self.cursor.get_or_insert_with(Cursor::new), Vec::new());
+        if !(ctx.select(db) && (0..BUCKETS_PER_STEP).all(|_| cursor.step(ctx, &mut names))) {
+            self.databases.pop();
+            self.cursor = None;
+        }
         names.into_iter().map(|name| (db, name)).collect()
+    }
+
+    /// A few names in all databases or, if those are many, one name in a few.
+    fn step_by_name(&mut self, ctx: &mut Context) -> Vec<(Db, OwnedStr)> {
+        let mut keys = Vec::new();
+        let all = if self.name_databases.is_empty() { ctx.databases_in_use() } else { Vec::new() };
+        while keys.len() < NAMES_PER_STEP
+            && let Some(name) = self.names.last()
+        {
+            if self.name_databases.is_empty() {
+                self.name_databases.clone_from(&all);
+            }
+            keys.extend(self.name_databases.pop().map(|db| (db, OwnedStr::new(name))));
+            if self.name_databases.is_empty() {
+                self.names.pop();
+                if all.is_empty() {
+                    break;
+                }
+            }
+        }
+        keys
     }
 }

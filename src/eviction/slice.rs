@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::turn::Turns;
-use super::{Role, STATE, State, watch};
+use super::{Role, STATE, State, repair, watch};
 use crate::config;
 use crate::model::Db;
 use crate::model::time::Millis;
@@ -17,10 +17,11 @@ pub fn run(ctx: &mut Context) {
     if ctx.writes_paused() {
         return STATE.with(|state| state.refresh(ctx));
     }
+    repair::run_all(ctx);
     let (started, now) = (Instant::now(), ctx.now());
     let (budget, evicting) = STATE.with(|state| {
         let evicting = may_write && state.role == Role::Evicting && config::active_expire();
-        (state.pacer.budget(config::slice(), started), evicting)
+        (state.pacer.start_slice(config::slice(), started), evicting)
     });
     let mut turns = Turns::new(now);
     // Keys that need another turn wait behind all the others, so a huge set starves nobody.
@@ -44,7 +45,7 @@ pub fn run(ctx: &mut Context) {
     LONGEST_SLICE_US.raise_to(took.as_micros() as u64);
     record_latency(c"expset-evict", took);
     STATE.with(|state| {
-        state.pacer.slice_ended(started + took, took >= config::slice());
+        state.pacer.slice_ended(started + took, took, turns.evicted(), config::slice());
         state.timer_due = None;
         // After the clock steps back, a new timer would fire at once, with no client served between.
         if ctx.live_time() >= now {
@@ -63,7 +64,7 @@ fn first_due(now: Millis) -> Option<(Db, OwnedStr)> {
 /// False if there were none.
 fn do_chores(ctx: &mut Context) -> bool {
     let step = |state: &mut State| {
-        state.has_chores().then(|| {
+        (state.scan.is_running() || state.schedule.has_memory_to_release()).then(|| {
             state.schedule.release_some();
             state.scan.step(ctx)
         })

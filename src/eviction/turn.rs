@@ -3,7 +3,7 @@
 use super::{STATE, watch};
 use crate::config;
 use crate::model::Db;
-use crate::model::schedule::Backlog;
+use crate::model::schedule::{Backlog, SetInfo};
 use crate::model::time::{Deadline, Millis};
 use crate::server::{Context, Mode, Str, guarded};
 use crate::set::{ExpiringSet, OnStreamFailure};
@@ -71,12 +71,13 @@ impl Turns {
                 stuck = self.evicted == before;
             }
         }
-        let size = set.stored_count();
+        let info = SetInfo { size: set.stored_count(), header: set.header() };
         let first = match set.first_deadline() {
             Deadline::At(first) => first,
             // A header on its own, which could not be deleted.
             Deadline::Never if stuck => self.now,
-            Deadline::Never => return None,
+            Deadline::Never if info.size == 0 => return None,
+            Deadline::Never => Millis::MAX,
         };
         STATE.with(|state| {
             let (outcome, time) = match (first > self.now, stuck) {
@@ -89,7 +90,7 @@ impl Turns {
                 db,
                 key,
                 time,
-                size,
+                info,
                 (outcome != Outcome::Done).then_some(backlog),
             );
             Some(outcome)

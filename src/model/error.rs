@@ -31,6 +31,9 @@ pub enum Error {
     WindowFixedByRule(Millis),
     ReservedMember,
     ClockOutOfRange,
+    NoPermission,
+    CrossSlot,
+    SlotNotServed,
     /// The server refused a native command, with this message.
     Refused(String),
 }
@@ -44,6 +47,9 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::WrongType | Self::NotAdopted => "WRONGTYPE",
+            Self::NoPermission => "NOPERM",
+            Self::CrossSlot => "CROSSSLOT",
+            Self::SlotNotServed => "TRYAGAIN",
             _ => "ERR",
         }
     }
@@ -84,6 +90,11 @@ impl fmt::Display for Error {
             Self::ClockOutOfRange => f.write_str(
                 "the server's clock gives a time outside 2001-09-09 to 9999-12-31, which would never expire",
             ),
+            Self::NoPermission => f.write_str("this user has no permission to read one of the keys"),
+            Self::CrossSlot => f.write_str("Keys in request don't hash to the same slot"),
+            Self::SlotNotServed => {
+                f.write_str("Multiple keys request during rehashing of slot")
+            }
             Self::Refused(message) => write!(f, "the server refused a native command: {message}"),
         }
     }

@@ -1,6 +1,8 @@
 //! The header: a member that marks a sorted set as ours and holds its window. It lives in the
 //! value, so it goes wherever the server takes the set.
 
+use std::num::NonZeroI64;
+
 use super::layout::{Layout, Scores};
 use super::time::{LONGEST_WINDOW, Millis};
 
@@ -19,6 +21,26 @@ pub const fn score(window: Millis) -> f64 {
 pub fn layout(score: f64) -> Option<Layout> {
     let whole = score as Millis;
     (SCORES.contains(&score) && whole as f64 == score).then(|| Layout::with_header(-whole - BASE))
+}
+
+/// A header's score, in a form that costs an `Option` no room.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Header(NonZeroI64);
+
+impl Header {
+    pub fn new(window: Millis) -> Option<Self> {
+        NonZeroI64::new(score(window) as i64).map(Self)
+    }
+
+    pub fn score(self) -> f64 {
+        self.0.get() as f64
+    }
+}
+
+/// Whether a `Z*STORE` could have made this score from headers, by adding them or by `WEIGHTS`.
+/// Points and times, which a member of the same name would have, lie in between.
+pub fn could_be_combined(score: f64) -> bool {
+    score == 0.0 || score <= -1e9 || score >= BASE as f64
 }
 
 #[cfg(test)]

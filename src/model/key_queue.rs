@@ -1,8 +1,9 @@
 //! Key names ordered by a time: a heap, and a table that finds a name's place in it.
 //!
-//! A key with a 12-byte name takes 64 bytes. An ordered map in place of the heap made that 97.
+//! A key with a 12-byte name takes 72 bytes. An ordered map in place of the heap adds 33.
 
 use super::chunked::Chunked;
+use super::header::Header;
 use super::name_table::{Id, NameTable};
 use super::time::Millis;
 
@@ -13,12 +14,23 @@ const CHILDREN: usize = 4;
 pub struct KeyQueue {
     table: NameTable<Slot>,
     heap: Chunked<Node>,
+    /// How many keys have the time `Millis::MAX`.
+    never_due: usize,
 }
 
 struct Slot {
     place: u32,
     /// The set's size when last seen. Keyspace events do not say how many members were added.
     size: u32,
+    header: Option<Header>,
+}
+
+/// What was last seen of a set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SetInfo {
+    pub size: usize,
+    /// `None` for an adopted set.
+    pub header: Option<Header>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,23 +45,38 @@ impl KeyQueue {
         self.heap.len()
     }
 
+    pub fn due_len(&self) -> usize {
+        self.len() - self.never_due
+    }
+
+    pub fn info(&mut self, key: &[u8]) -> Option<SetInfo> {
+        let slot = self.table.value(self.table.find(key)?);
+        Some(SetInfo { size: slot.size as usize, header: slot.header })
+    }
+
     pub fn first(&self) -> Option<(Millis, &[u8])> {
-        (self.len() > 0).then(|| (self.heap[0].time, self.table.name(self.heap[0].id)))
+        (self.due_len() > 0).then(|| (self.heap[0].time, self.table.name(self.heap[0].id)))
     }
 
     /// Gives `key` the time that `plan` makes of its old one, which is `Millis::MAX` for a new key.
     /// Returns by how much its size has grown.
-    pub fn update(&mut self, key: &[u8], size: usize, plan: impl Fn(Millis) -> Millis) -> usize {
+    pub fn update(&mut self, key: &[u8], info: SetInfo, plan: impl Fn(Millis) -> Millis) -> usize {
+        let SetInfo { size, header } = info;
         let id = self.table.find(key).unwrap_or_else(|| {
-            let id = self.table.insert(key, Slot { place: self.heap.len() as u32, size: 0 });
+            let id =
+                self.table.insert(key, Slot { place: self.heap.len() as u32, size: 0, header });
+            self.never_due += 1;
             self.heap.push(Node { time: Millis::MAX, id });
             id
         });
         let slot = self.table.value(id);
+        slot.header = header;
         let old_size = std::mem::replace(&mut slot.size, size.try_into().unwrap_or(u32::MAX));
         let place = slot.place as usize;
         let old_time = self.heap[place].time;
         if plan(old_time) != old_time {
+            self.never_due += usize::from(plan(old_time) == Millis::MAX);
+            self.never_due -= usize::from(old_time == Millis::MAX);
             self.settle(place, Node { time: plan(old_time), id });
         }
         size.saturating_sub(old_size as usize)
@@ -58,6 +85,7 @@ impl KeyQueue {
     pub fn remove(&mut self, key: &[u8]) {
         let Some(id) = self.table.find(key) else { return };
         let place = self.table.value(id).place as usize;
+        self.never_due -= usize::from(self.heap[place].time == Millis::MAX);
         if let Some(last) = self.heap.pop().filter(|last| last.id != id) {
             self.settle(place, last);
         }

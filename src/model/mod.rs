@@ -13,6 +13,7 @@ pub mod pacing;
 pub mod random;
 pub mod rules;
 pub mod schedule;
+pub mod slot;
 pub mod stream_name;
 pub mod time;
 pub mod words;

@@ -1,8 +1,21 @@
-//! How long an eviction slice may run, and how often refused keys are tried again.
+//! How long a slice of active expiry may run, and how often refused keys are tried again.
 //!
-//! A slice takes `slice-us` for as long as that finishes the work. Once one does not, latency
-//! yields to memory: the next grows with the time that clients took, and goes on until it has
-//! evicted more members than they added. On a quiet server both terms are zero.
+//! While expiry keeps up, a slice runs for `slice-us`. Once a slice ends with work left, expiry is
+//! *behind*, and slices grow so that memory does not:
+//!
+//! ```text
+//! gap    = the time that clients took since the last slice
+//! owed   = 8 x the members added while behind   - the members removed since
+//! credit = 16 x all gaps while behind           - the slices run since
+//!
+//! run for  slice-us + (gap - 2 ms) / 4, which adds at most 25 ms,
+//! and then while members are owed and credit is left,
+//! but never past 40 ms, or `slice-us` if that is more
+//! ```
+//!
+//! For example, a `MADD` of 100,000 members takes 100 ms while expiry is behind. Then 800,000 are
+//! owed, with 1.6 s of credit. The next slices take 40 ms each, with clients served in between,
+//! until either figure is used up or no expired member is left.
 
 use std::time::{Duration, Instant};
 
@@ -10,53 +23,62 @@ use super::time::Millis;
 
 /// The server's timers rest about this long between slices even when no client is there.
 const TIMER_REST: Duration = Duration::from_millis(2);
-/// Behind busy clients, a slice gets this fraction of their time, whatever they did.
-const CLIENT_TIME_DIVISOR: u32 = 4;
-/// One slow command must not earn a slice that is as noticeable as itself.
-const MOST_FOR_CLIENT_TIME: Duration = Duration::from_millis(25);
-/// Behind writers, it may take this multiple of their time. Announcing a member costs several
-/// times what adding it did.
-const CLIENT_TIME_MULTIPLE: u32 = 16;
-/// What falls due now was written a ttl ago, before eviction slowed the writers down. At 2, a
-/// writer of new keys left 1.7 times the live members stored.
-const EVICTIONS_PER_ADDITION: usize = 8;
+const GAP_DIVISOR: u32 = 4;
+const MAX_FOR_GAP: Duration = Duration::from_millis(25);
+/// The promise is 50 ms. The rest is for the last batch, and for replicating what the slice did.
+const MAX_SLICE: Duration = Duration::from_millis(40);
+/// Announcing a member costs several times what adding it did.
+const CREDIT_PER_GAP: u32 = 16;
+/// What falls due now was written a ttl ago, before expiry slowed the writers down. At 2, a writer
+/// of new keys left 1.7 times the live members stored.
+const OWED_PER_ADDITION: usize = 8;
 
 #[derive(Default)]
 pub struct Pacer {
-    /// When the last slice ended, if it took all of `slice-us`.
+    /// When the last slice ended, if expiry is behind.
     behind_since: Option<Instant>,
-    added_since: usize,
+    owed: usize,
+    credit: Duration,
 }
 
 pub struct Budget {
-    least: Duration,
-    most: Duration,
+    min: Duration,
+    max: Duration,
     owed: usize,
 }
 
 impl Budget {
-    pub fn allows(&self, elapsed: Duration, evicted: usize) -> bool {
-        elapsed < self.least || (evicted < self.owed && elapsed < self.most)
+    pub fn allows(&self, elapsed: Duration, removed: usize) -> bool {
+        elapsed < self.min || (removed < self.owed && elapsed < self.max)
     }
 }
 
 impl Pacer {
     pub fn members_added(&mut self, count: usize) {
-        self.added_since = self.added_since.saturating_add(count);
-    }
-
-    pub fn budget(&self, slice: Duration, now: Instant) -> Budget {
-        let gap = self.behind_since.map_or(Duration::ZERO, |ended| now - ended);
-        Budget {
-            least: slice
-                + MOST_FOR_CLIENT_TIME.min(gap.saturating_sub(TIMER_REST) / CLIENT_TIME_DIVISOR),
-            most: slice + gap * CLIENT_TIME_MULTIPLE,
-            owed: self.added_since.saturating_mul(EVICTIONS_PER_ADDITION),
+        if self.behind_since.is_some() {
+            self.owed = self.owed.saturating_add(count.saturating_mul(OWED_PER_ADDITION));
         }
     }
 
-    pub fn slice_ended(&mut self, now: Instant, was_full: bool) {
-        *self = Self { behind_since: was_full.then_some(now), added_since: 0 };
+    pub fn start_slice(&mut self, slice: Duration, now: Instant) -> Budget {
+        let gap = self.behind_since.map_or(Duration::ZERO, |ended| now - ended);
+        // Idle time must not pile up into credit for a later writer.
+        self.credit =
+            if self.owed == 0 { Duration::ZERO } else { self.credit + gap * CREDIT_PER_GAP };
+        let for_gap = MAX_FOR_GAP.min(gap.saturating_sub(TIMER_REST) / GAP_DIVISOR);
+        let capped = |length: Duration| length.min(MAX_SLICE.max(slice));
+        Budget { min: capped(slice + for_gap), max: capped(slice + self.credit), owed: self.owed }
+    }
+
+    pub fn slice_ended(&mut self, now: Instant, took: Duration, removed: usize, slice: Duration) {
+        *self = match took >= slice {
+            true => Self {
+                behind_since: Some(now),
+                owed: self.owed.saturating_sub(removed),
+                credit: self.credit.saturating_sub(took),
+            },
+            false => Self::default(),
+        };
     }
 }
 
@@ -87,11 +109,37 @@ mod tests {
         Duration::from_millis(millis)
     }
 
-    fn budget_after(was_full: bool, gap: Duration, added: usize) -> Budget {
+    fn pacer_after(was_full: bool, added: usize) -> (Pacer, Instant) {
         let (mut pacer, ended) = (Pacer::default(), Instant::now());
-        pacer.slice_ended(ended, was_full);
+        pacer.slice_ended(ended, ms(was_full.into()), 0, ms(1));
         pacer.members_added(added);
-        pacer.budget(ms(1), ended + gap)
+        (pacer, ended)
+    }
+
+    fn budget_after(was_full: bool, gap: Duration, added: usize) -> Budget {
+        let (mut pacer, ended) = pacer_after(was_full, added);
+        pacer.start_slice(ms(1), ended + gap)
+    }
+
+    #[test]
+    fn no_slice_passes_40_ms_or_a_longer_configured_one() {
+        for (slice, longest) in [(1, 40), (30, 40), (200, 200)] {
+            let (mut pacer, ended) = pacer_after(true, 100_000);
+            let budget = pacer.start_slice(ms(slice), ended + ms(60_000));
+            assert!(budget.allows(ms(longest - 1), 0) && !budget.allows(ms(longest), 0));
+        }
+    }
+
+    #[test]
+    fn what_is_owed_carries_over_until_it_is_paid() {
+        let (mut pacer, ended) = pacer_after(true, 1000);
+        let mut now = ended + ms(100);
+        for removed in [5000, 3000] {
+            assert!(pacer.start_slice(ms(1), now).allows(ms(39), removed - 1));
+            now += ms(40);
+            pacer.slice_ended(now, ms(40), removed, ms(1));
+        }
+        assert!(!pacer.start_slice(ms(1), now).allows(ms(1), 0));
     }
 
     #[test]

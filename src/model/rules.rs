@@ -8,7 +8,7 @@ use super::glob::Glob;
 use super::layout::{Kind, Layout};
 use super::number::{self, POSITIVE};
 use super::stream_name::StreamName;
-use super::time::Unit;
+use super::time::{Millis, Unit};
 use super::words::{Words, set_once};
 
 const MOST_RULES: usize = 256;
@@ -37,6 +37,8 @@ pub struct Audience {
 pub struct Stream {
     pub name: StreamName,
     pub maxlen: i64,
+    /// Each entry renews the stream's key TTL to this.
+    pub ttl: Option<Millis>,
 }
 
 impl Rules {
@@ -64,6 +66,10 @@ impl Rules {
             parsed.push(rule.map_err(|error| named(error.to_string()))?);
         }
         Ok(Self(parsed))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn differ_by_db(&self) -> bool {
@@ -142,9 +148,16 @@ fn stream_clause(words: &mut Words<'_, [u8]>, in_cluster: bool) -> Result<Stream
         let why = "a cluster needs {} as the name's first braces, to keep it in its set's slot";
         return Err(Error::invalid("STREAM name", word, why));
     }
-    let maxlen =
-        if words.accept("MAXLEN") { words.integer("MAXLEN", POSITIVE)? } else { DEFAULT_MAXLEN };
-    Ok(Stream { name, maxlen })
+    let (mut maxlen, mut ttl) = (None, None);
+    loop {
+        if words.accept("MAXLEN") {
+            set_once(&mut maxlen, "MAXLEN", words.integer("MAXLEN", POSITIVE)?)?;
+        } else if words.accept("TTL") {
+            set_once(&mut ttl, "TTL", words.parsed("TTL", number::duration)?)?;
+        } else {
+            return Ok(Stream { name, maxlen: maxlen.unwrap_or(DEFAULT_MAXLEN), ttl });
+        }
+    }
 }
 
 #[cfg(test)]
@@ -189,6 +202,8 @@ mod tests {
             ("b PUBLISH c PUBLISH", "'c'"),
             ("b PUBLISH publish", "PUBLISH is given twice"),
             ("b STREAM s MAXLEN 0", "MAXLEN '0'"),
+            ("b STREAM s TTL 0", "TTL '0'"),
+            ("b STREAM s TTL 1 MAXLEN 1 TTL 2", "TTL is given twice"),
             ("b IGNORE PUBLISH", "IGNORE cannot"),
             ("b DB -1 PUBLISH", "'-1'"),
             ("b DB 1", "missing ADOPT"),

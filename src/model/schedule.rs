@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::Db;
 use super::key_queue::KeyQueue;
+pub use super::key_queue::SetInfo;
 use super::time::Millis;
 
 /// How many entries of a cleared database one step frees.
@@ -34,12 +35,12 @@ pub struct Backlog {
 
 impl Schedule {
     pub fn len(&self) -> usize {
-        self.queues.values().map(|queue| queue.keys.len()).sum()
+        self.queues.values().map(|queue| queue.keys.due_len()).sum()
     }
 
     /// Makes sure that `key` is looked at by `time`. Returns by how much the set has grown.
-    pub fn look_by(&mut self, db: Db, key: &[u8], time: Millis, size: usize) -> usize {
-        self.queues.entry(db).or_default().keys.update(key, size, |planned| planned.min(time))
+    pub fn look_by(&mut self, db: Db, key: &[u8], time: Millis, info: SetInfo) -> usize {
+        self.queues.entry(db).or_default().keys.update(key, info, |planned| planned.min(time))
     }
 
     /// Sets the next look after a turn, which alone may move it later.
@@ -48,11 +49,11 @@ impl Schedule {
         db: Db,
         key: &[u8],
         time: Millis,
-        size: usize,
+        info: SetInfo,
         left: Option<Backlog>,
     ) {
         let queue = self.queues.entry(db).or_default();
-        queue.keys.update(key, size, |_| time);
+        queue.keys.update(key, info, |_| time);
         match left {
             Some(backlog) => queue.backlogs.insert(key.into(), backlog),
             None => queue.backlogs.remove(key),
@@ -66,6 +67,10 @@ impl Schedule {
         if queue.keys.len() == 0 {
             self.queues.remove(&db);
         }
+    }
+
+    pub fn info(&mut self, db: Db, key: &[u8]) -> Option<SetInfo> {
+        self.queues.get_mut(&db)?.keys.info(key)
     }
 
     pub fn backlog(&self, db: Db, key: &[u8]) -> Option<Backlog> {
@@ -125,6 +130,10 @@ mod tests {
     use super::*;
     use crate::model::seeded;
 
+    fn sized(size: usize) -> SetInfo {
+        SetInfo { size, header: None }
+    }
+
     fn drain(schedule: &mut Schedule) -> Vec<(Millis, Db, Vec<u8>)> {
         std::iter::from_fn(|| {
             let (time, db, key) =
@@ -158,11 +167,11 @@ mod tests {
                         model.remove(&(db, key));
                     }
                     30..50 => {
-                        schedule.look_again(db, &[key], time, 1, None);
+                        schedule.look_again(db, &[key], time, sized(1), None);
                         model.insert((db, key), time);
                     }
                     _ => {
-                        schedule.look_by(db, &[key], time, 1);
+                        schedule.look_by(db, &[key], time, sized(1));
                         model.entry((db, key)).and_modify(|old| *old = time.min(*old)).or_insert(time);
                     }
                 }
@@ -177,7 +186,7 @@ mod tests {
     fn schedule_of(keys: Millis) -> Schedule {
         let mut schedule = Schedule::default();
         for time in (0..keys).map(|n| n * 7919 % keys) {
-            schedule.look_by(0, time.to_string().as_bytes(), time, 1);
+            schedule.look_by(0, time.to_string().as_bytes(), time, sized(1));
         }
         schedule
     }
@@ -203,18 +212,18 @@ mod tests {
     #[test]
     fn growth_is_counted_from_the_last_size_seen() {
         let mut schedule = Schedule::default();
-        assert_eq!(schedule.look_by(0, b"k", 5, 3), 3);
-        assert_eq!(schedule.look_by(0, b"k", 9, 10), 7);
-        assert_eq!(schedule.look_by(0, b"k", 9, 4), 0);
+        assert_eq!(schedule.look_by(0, b"k", 5, sized(3)), 3);
+        assert_eq!(schedule.look_by(0, b"k", 9, sized(10)), 7);
+        assert_eq!(schedule.look_by(0, b"k", 9, sized(4)), 0);
     }
 
     #[test]
     fn lag_counts_a_key_that_waits_for_its_next_turn() {
         let mut schedule = Schedule::default();
         let backlog = Backlog { oldest_deadline: 400, stream_failing_since: None };
-        schedule.look_again(0, b"k", 1100, 1, Some(backlog));
+        schedule.look_again(0, b"k", 1100, sized(1), Some(backlog));
         assert_eq!(schedule.lag(1000), 600);
-        schedule.look_again(0, b"k", 1100, 1, None);
+        schedule.look_again(0, b"k", 1100, sized(1), None);
         assert_eq!((schedule.lag(1000), schedule.lag(1150)), (0, 50));
     }
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::slot::hash_tag;
+
 #[derive(Debug, PartialEq)]
 pub struct StreamName {
     /// The text around each `{}`.
@@ -41,13 +43,6 @@ impl StreamName {
             parts => Some(Cow::Owned(parts.join(hash_tag(key)?))),
         }
     }
-}
-
-/// The key's explicit hash tag, with its braces.
-fn hash_tag(key: &[u8]) -> Option<&[u8]> {
-    let from_brace = &key[key.iter().position(|byte| *byte == b'{')?..];
-    let close = from_brace.iter().position(|byte| *byte == b'}')?;
-    (close > 1).then(|| &from_brace[..=close])
 }
 
 #[cfg(test)]

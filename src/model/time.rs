@@ -20,6 +20,13 @@ pub enum Deadline {
 }
 
 impl Deadline {
+    pub fn or_max(self) -> Millis {
+        match self {
+            Self::At(time) => time,
+            Self::Never => Millis::MAX,
+        }
+    }
+
     /// The time from `origin` to the deadline, as replies carry it: -1 stands for never.
     pub fn counted_from(self, origin: Millis) -> Millis {
         match self {

@@ -10,6 +10,7 @@ use redis_module::raw::RedisModuleCallReply;
 use super::context::is_7_2_or_later;
 use super::events::ignoring_events_on;
 use super::{Context, OwnedStr, Str};
+use crate::model::Db;
 use crate::model::error::{Error, Quoted, Result};
 
 /// A native command that the module depends on.
@@ -17,28 +18,38 @@ use crate::model::error::{Error, Quoted, Result};
 pub struct Native(&'static CStr);
 
 macro_rules! natives {
-    ($($name:ident = $text:literal),* $(,)?) => {
+    (required: $($name:ident = $text:literal),*; optional: $($other:ident = $other_text:literal),*;) => {
         impl Native {
             $(pub const $name: Self = Self($text);)*
-            const ALL: &[Self] = &[$(Self::$name),*];
+            $(pub const $other: Self = Self($other_text);)*
+            const REQUIRED: &[Self] = &[$(Self::$name),*];
         }
     };
 }
 
+// The load fails if `rename-command` has touched a required one. That list must never grow, or an
+// upgrade would stop a server that starts today. An optional one fails only what needs it.
 natives! {
-    PUBLISH = c"PUBLISH",
-    SMEMBERS = c"SMEMBERS",
-    SMISMEMBER = c"SMISMEMBER",
-    UNLINK = c"UNLINK",
-    XADD = c"XADD",
-    ZADD = c"ZADD",
-    ZCOUNT = c"ZCOUNT",
-    ZRANGE = c"ZRANGE",
-    ZRANK = c"ZRANK",
-    ZREM = c"ZREM",
-    ZREMRANGEBYRANK = c"ZREMRANGEBYRANK",
-    ZREMRANGEBYSCORE = c"ZREMRANGEBYSCORE",
-    ZSCAN = c"ZSCAN",
+    required:
+        PUBLISH = c"PUBLISH",
+        SMEMBERS = c"SMEMBERS",
+        SMISMEMBER = c"SMISMEMBER",
+        UNLINK = c"UNLINK",
+        XADD = c"XADD",
+        ZADD = c"ZADD",
+        ZCOUNT = c"ZCOUNT",
+        ZRANGE = c"ZRANGE",
+        ZRANK = c"ZRANK",
+        ZREM = c"ZREM",
+        ZREMRANGEBYRANK = c"ZREMRANGEBYRANK",
+        ZREMRANGEBYSCORE = c"ZREMRANGEBYSCORE",
+        ZSCAN = c"ZSCAN";
+    optional:
+        EXISTS = c"EXISTS",
+        HELLO = c"HELLO",
+        INFO = c"INFO",
+        PERSIST = c"PERSIST",
+        PEXPIREAT = c"PEXPIREAT";
 }
 
 impl Context {
@@ -81,14 +92,35 @@ impl Context {
         };
     }
 
-    /// A command that `rename-command` has taken away, if there is one.
+    /// False if `rename-command` has taken the command away.
+    pub fn has_command(&mut self, command: Native) -> bool {
+        // With no arguments the error is about either the name or the arity.
+        self.try_call(command, c"v", &[]).is_some()
+            || io::Error::last_os_error().kind() != io::ErrorKind::NotFound
+    }
+
     pub(super) fn missing_native(&mut self) -> Option<&'static CStr> {
-        // With no arguments none of them runs: the error is about either the name or the arity.
-        let missing = |command: &&Native| {
-            self.try_call(**command, c"v", &[]).is_none()
-                && io::Error::last_os_error().kind() == io::ErrorKind::NotFound
+        Native::REQUIRED
+            .iter()
+            .find(|command| !self.has_command(**command))
+            .map(|command| command.0)
+    }
+
+    /// Whether this node serves all of `keys` now. In a cluster it does not if their slot belongs
+    /// to another node, or is half migrated and one of them is missing here.
+    pub fn serves(&mut self, keys: &[&Str]) -> bool {
+        self.read(Native::EXISTS, keys).is_ok() || !self.has_command(Native::EXISTS)
+    }
+
+    /// The databases that hold keys. Selecting each to find out would make Valkey allocate it.
+    pub fn databases_in_use(&mut self) -> Vec<Db> {
+        let Ok(info) = self.read(Native::INFO, &[&OwnedStr::new("keyspace")]) else {
+            return (0..).take_while(|db| self.select(*db)).collect();
         };
-        Native::ALL.iter().find(missing).map(|command| command.0)
+        let text = String::from_utf8_lossy(info.value().bytes().unwrap_or_default());
+        text.lines()
+            .filter_map(|line| line.strip_prefix("db")?.split_once(':')?.0.parse().ok())
+            .collect()
     }
 
     fn call(&mut self, command: Native, format: &CStr, args: &[&Str]) -> Result<CallReply> {
@@ -96,7 +128,12 @@ impl Context {
         reply.ok_or_else(|| Error::Refused(io::Error::last_os_error().to_string()))?.checked()
     }
 
-    fn try_call(&mut self, command: Native, format: &CStr, args: &[&Str]) -> Option<CallReply> {
+    pub(super) fn try_call(
+        &mut self,
+        command: Native,
+        format: &CStr,
+        args: &[&Str],
+    ) -> Option<CallReply> {
         // SAFETY: every format in this file is flags and one `v`, which takes an array of strings
         // and its length. `&mut self` shows that no key is open.
         let reply = unsafe {

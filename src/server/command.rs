@@ -66,13 +66,16 @@ impl Access {
 }
 
 /// Where a command's keys are.
-#[derive(Clone, Copy)]
+///
+/// No command may use the `getkeys-api` flag: Redis 8 and Valkey run that callback on IO threads,
+/// where it crashes them. What key specs cannot say, the handler checks itself.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Keys {
     First,
-    /// The first argument, with an access that depends on the options.
-    FirstWith(fn(Args<'_>) -> Access),
-    /// After a `numkeys`. The function counts them as the handler will, or ACLs could be dodged.
-    Counted(fn(Args<'_>) -> usize),
+    /// After a `numkeys`, up to the last argument.
+    Counted,
+    /// After a `numkeys`, and before options. A cluster sees only the first.
+    CountedThenOptions,
 }
 
 /// An argument, for `COMMAND DOCS`.

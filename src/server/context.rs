@@ -90,6 +90,11 @@ impl Context {
 
 /// Redis 7.2 or later, or any Valkey.
 pub(super) fn is_7_2_or_later() -> bool {
+    server_version() >= 0x07_02_00
+}
+
+/// One byte each for major, minor and patch. Valkey gives its own version.
+pub(super) fn server_version() -> c_int {
     // SAFETY: the function takes nothing.
-    unsafe { api!(RedisModule_GetServerVersion)() >= 0x07_02_00 }
+    unsafe { api!(RedisModule_GetServerVersion)() }
 }

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::valkey::{is_valkey, take_arrivals, watch_for_arrivals};
-use super::{Context, Module, OK, Str, guarded};
+use super::valkey::{is_valkey, rename_target, take_arrivals, watch_for_arrivals};
+use super::{Context, Global, Module, OK, OwnedStr, Str, guarded};
 use crate::model::Db;
 use crate::model::time::Millis;
 
@@ -29,14 +29,25 @@ pub enum Event {
     SlotsLeft,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum KeyEvent {
-    /// A native command added members to a sorted set, or changed their scores.
+/// What somebody else's command did to a key. It may not have finished yet.
+#[derive(Clone, Copy)]
+pub enum KeyEvent<'a> {
+    /// `ZADD`.
     Added,
-    /// It changed a sorted set in another way, and may not have finished yet.
+    /// `ZINCRBY`, `ZPOPMIN` and the like.
     Changed,
-    /// A value of any type came to this name, replacing what was there.
+    /// `ZREM`.
+    Removed,
+    /// `ZREMRANGEBY*`.
+    RangeRemoved,
+    /// A `Z*STORE` or `GEO*STORE` replaced the value with its result.
+    Stored,
+    /// Another value took the place of this one. It comes before `Stored`, if at all.
+    Overwritten,
+    /// A value of any type came to this name.
     Arrived,
+    /// `RENAME` is taking the value to this name. `Gone` follows.
+    Renamed(&'a [u8]),
     Gone,
 }
 
@@ -74,7 +85,7 @@ pub(super) fn subscribe<M: Module>(ctx: &Context) {
 }
 
 /// No callback ends the subscription. A server that lacks the event refuses, which does no harm.
-fn listen(ctx: &Context, id: u64, callback: raw::RedisModuleEventCallback) {
+pub(super) fn listen(ctx: &Context, id: u64, callback: raw::RedisModuleEventCallback) {
     let event = raw::RedisModuleEvent { id, dataver: 1 };
     // SAFETY: the context is valid, and the server drops the callback when it unloads us.
     unsafe { api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, callback) };
@@ -93,7 +104,14 @@ unsafe extern "C" fn on_server_event<M: Module>(
             (raw::REDISMODULE_EVENT_KEY, _) => {
                 let key = (*data.cast::<raw::RedisModuleKeyInfo>()).key;
                 let name = Str::from_raw(api!(RedisModule_GetKeyNameFromModuleKey)(key).cast_mut());
-                return M::on_key_event(&mut ctx, KeyEvent::Gone, &name.hold());
+                let name = name.hold();
+                if subevent == raw::REDISMODULE_SUBEVENT_KEY_OVERWRITTEN {
+                    return M::on_key_event(&mut ctx, KeyEvent::Overwritten, &name);
+                }
+                if let Some(target) = rename_target(name.bytes()) {
+                    M::on_key_event(&mut ctx, KeyEvent::Renamed(&target), &name);
+                }
+                return M::on_key_event(&mut ctx, KeyEvent::Gone, &name);
             }
             (raw::REDISMODULE_EVENT_CRON_LOOP, _) => {
                 let names = take_arrivals();
@@ -155,16 +173,39 @@ unsafe extern "C" fn on_key_event<M: Module>(
     let (mut ctx, name, key) =
         unsafe { (Context::new(ctx), CStr::from_ptr(name), Str::from_raw(key)) };
     let event = match name.to_bytes() {
-        b"zadd" | b"zincr" => KeyEvent::Added,
-        _ if class & raw::REDISMODULE_NOTIFY_ZSET != 0 => KeyEvent::Changed,
+        b"zadd" => KeyEvent::Added,
+        b"zrem" => KeyEvent::Removed,
+        name if class & raw::REDISMODULE_NOTIFY_ZSET != 0 => match name {
+            _ if name.starts_with(b"zremrange") => KeyEvent::RangeRemoved,
+            _ if name.ends_with(b"store") => KeyEvent::Stored,
+            _ => KeyEvent::Changed,
+        },
+        b"rename_from" => {
+            guarded(|| RENAME_SOURCE.with(|source| *source = Some(key.hold())));
+            return OK;
+        }
         b"rename_to" | b"move_to" | b"copy_to" | b"restore" => KeyEvent::Arrived,
-        b"del" | b"rename_from" | b"move_from" | b"expired" | b"evicted" => KeyEvent::Gone,
+        b"del" | b"move_from" | b"expired" | b"evicted" => KeyEvent::Gone,
         _ => return OK,
     };
-    // The name may live on the server's stack, and opening a key with such a name is fatal.
-    guarded(|| M::on_key_event(&mut ctx, event, &key.hold()));
+    guarded(|| {
+        // The name may live on the server's stack, and opening a key with such a name is fatal.
+        let key = key.hold();
+        if name != c"rename_to" {
+            return M::on_key_event(&mut ctx, event, &key);
+        }
+        M::on_key_event(&mut ctx, KeyEvent::Gone, &key);
+        if let Some(source) = RENAME_SOURCE.with(Option::take) {
+            M::on_key_event(&mut ctx, KeyEvent::Renamed(key.bytes()), &source);
+            M::on_key_event(&mut ctx, KeyEvent::Gone, &source);
+        }
+        M::on_key_event(&mut ctx, event, &key);
+    });
     OK
 }
+
+/// From `rename_from` until the `rename_to` that follows it.
+static RENAME_SOURCE: Global<Option<OwnedStr>> = Global::new(None);
 
 /// The very string, not just the same bytes, that the module is raising events for.
 static OWN_KEY: AtomicPtr<raw::RedisModuleString> = AtomicPtr::new(null_mut());

@@ -85,7 +85,7 @@ impl<'c> Key<'c> {
         self.ctx
     }
 
-    fn open(&mut self) -> Option<*mut raw::RedisModuleKey> {
+    pub(super) fn open(&mut self) -> Option<*mut raw::RedisModuleKey> {
         if self.handle.is_null() {
             // SAFETY: the context and the name outlive the handle, and no other handle is open.
             self.handle = unsafe {
@@ -114,6 +114,11 @@ impl<'c> Key<'c> {
     pub fn len(&mut self) -> usize {
         // SAFETY: the handle is open.
         self.open().map_or(0, |key| unsafe { api!(RedisModule_ValueLength)(key) })
+    }
+
+    pub fn has_ttl(&mut self) -> bool {
+        // SAFETY: the handle is open.
+        self.open().is_some_and(|key| unsafe { api!(RedisModule_GetAbsExpire)(key) >= 0 })
     }
 
     /// Saves opening the key again after a commit. Another module's handler may have changed it since.

@@ -4,14 +4,22 @@ use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
 use std::time::Duration;
 
-/// Users' bytes must be escaped first.
+pub fn log_notice(message: &str) {
+    log(c"notice", message);
+}
+
 pub fn log_warning(message: &str) {
+    log(c"warning", message);
+}
+
+/// Users' bytes must be escaped first.
+fn log(level: &CStr, message: &str) {
     let len = c_int::try_from(message.len()).unwrap_or(c_int::MAX);
     // SAFETY: the context may be null, and the format reads at most `len` bytes of the message.
     unsafe {
         api!(RedisModule_Log)(
             null_mut(),
-            c"warning".as_ptr(),
+            level.as_ptr(),
             c"expset: %.*s".as_ptr(),
             len,
             message.as_ptr(),

@@ -20,7 +20,9 @@ macro_rules! api {
     };
 }
 
+mod acl;
 // Unit tests have no server to allocate from.
+mod after_command;
 #[cfg(not(test))]
 mod allocator;
 mod call;
@@ -48,7 +50,7 @@ pub use context::Context;
 pub use events::{Event, KeyEvent};
 pub use global::Global;
 pub use key::{Entry, Key, KeyType, Mode};
-pub use log::{log_warning, record_latency};
+pub use log::{log_notice, log_warning, record_latency};
 pub use module::{Loader, Module, on_load, on_unload};
 pub use reply::Reply;
 pub use scan::Cursor;

@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 
 use redis_module::raw;
 
+use super::after_command::job_is_queued;
+use super::context::server_version;
 use super::dispatch::entry_point;
 use super::register::register;
 use super::string::release_header_name;
@@ -20,9 +22,14 @@ pub trait Module: Sized {
 
     /// False if the server refuses one.
     fn register_configs(loader: &Loader<Self>) -> bool;
+    fn on_loaded();
+    /// Runs before each of [`Self::COMMANDS`].
+    fn before_command(ctx: &mut Context, args: &[&Str]);
+    /// Runs when [`Context::call_back_after_command`] has asked for it, and may write.
+    fn after_command(ctx: &mut Context);
     fn on_event(ctx: &Context, event: Event);
     /// Must not write: the command that raised the event may still hold the value.
-    fn on_key_event(ctx: &mut Context, event: KeyEvent, key: &Str);
+    fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str);
     fn info(now: Millis) -> Vec<(&'static CStr, u64)>;
     /// Frees all state and restores its first values: the library may stay mapped until next time.
     fn reset();
@@ -77,6 +84,11 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
     if unsafe { raw::RedisModule_LoadConfigs }.is_none() {
         return Err("it needs Redis 7.0 or later, or Valkey".into());
     }
+    if (0x07_00_00..0x07_00_03).contains(&server_version()) {
+        return Err("Redis 7.0.0 to 7.0.2 crash when a module's timer checks that it may write: \
+                    upgrade to 7.0.3 or later"
+            .into());
+    }
     if argc != 0 {
         return Err("it takes no arguments: use the configs expset.rules, expset.active-expire and expset.slice-us".into());
     }
@@ -100,9 +112,11 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
         return Err("a config was refused: see above".into());
     }
     // Last, because Redis 7.0 keeps the subscriptions of a module that failed to load.
+    super::after_command::set_callback(M::after_command);
     events::subscribe::<M>(&loader.ctx);
     // SAFETY: this runs inside `OnLoad`.
     unsafe { api!(RedisModule_RegisterInfoFunc)(loader.ctx.raw, Some(info::on_info::<M>)) };
+    M::on_loaded();
     Ok(())
 }
 
@@ -110,6 +124,10 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
 ///
 /// No callback may follow, short of a new load.
 pub unsafe fn on_unload<M: Module>() -> c_int {
+    // The server would run the job after unmapping its code.
+    if job_is_queued() {
+        return ERR;
+    }
     guarded(|| {
         M::reset();
         forget_arrivals();

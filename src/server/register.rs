@@ -15,16 +15,9 @@ pub(super) fn register(
 ) -> Option<()> {
     let (class, categories) = command.access.class();
     let fast = if command.fast { " fast" } else { "" };
-    // A cluster finds keys by these three numbers or by asking the command, never by key specs.
-    let (ask, first_last_step) = match command.keys {
-        Keys::First => ("", 1),
-        Keys::FirstWith(_) => (" getkeys-api", 1),
-        Keys::Counted(_) => (" getkeys-api", 0),
-    };
-    let flags = CString::new([class, fast, ask].concat()).ok()?;
+    let flags = CString::new([class, fast].concat()).ok()?;
     let mut arg_lists = Vec::new();
-    // SAFETY: all zeros is a valid key spec, and the one that ends a list.
-    let mut key_specs = [key_spec(command), unsafe { zeroed() }];
+    let mut key_specs = key_specs(command);
     let info = raw::RedisModuleCommandInfo {
         version: &INFO_VERSION,
         summary: command.summary.as_ptr(),
@@ -37,7 +30,7 @@ pub(super) fn register(
         key_specs: key_specs.as_mut_ptr(),
         args: arg_list(command.args, &mut arg_lists),
     };
-    let (name, at) = (command.name.as_ptr(), first_last_step);
+    let name = command.name.as_ptr();
     // SAFETY: this runs inside `OnLoad`, everything that `info` points to is alive, and the server
     // copies it. `GetCommand` finds the command that was just created.
     unsafe {
@@ -47,9 +40,9 @@ pub(super) fn register(
             name,
             Some(entry_point?),
             flags.as_ptr(),
-            at,
-            at,
-            at,
+            0,
+            0,
+            0,
         ))?;
         let created = api!(RedisModule_GetCommand)(ctx.raw, name);
         succeeded(api!(RedisModule_SetCommandInfo)(created, &info))?;
@@ -67,22 +60,33 @@ const INFO_VERSION: raw::RedisModuleCommandInfoVersion = raw::RedisModuleCommand
     sizeof_arg: size_of::<raw::RedisModuleCommandArg>(),
 };
 
-fn key_spec(command: &Command) -> raw::RedisModuleCommandKeySpec {
-    // SAFETY: all zeros is a valid key spec. Left so, it finds one key where the search begins.
-    let mut spec: raw::RedisModuleCommandKeySpec = unsafe { zeroed() };
-    spec.flags = command.access.key_flags().into();
-    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
-    spec.bs.index.pos = 1;
-    match command.keys {
-        Keys::First => {}
-        Keys::FirstWith(_) => spec.flags |= u64::from(raw::REDISMODULE_CMD_KEY_VARIABLE_FLAGS),
-        Keys::Counted(_) => {
-            spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
-            spec.fk.keynum.firstkey = 1;
-            spec.fk.keynum.keystep = 1;
-        }
+/// A zero-terminated list.
+fn key_specs(command: &Command) -> Vec<raw::RedisModuleCommandKeySpec> {
+    // SAFETY: all zeros is a valid key spec, and the one that ends a list.
+    let blank: raw::RedisModuleCommandKeySpec = unsafe { zeroed() };
+    let range = |position: c_int, last_key: c_int, flags: u32| {
+        let mut spec = blank;
+        spec.flags = flags.into();
+        spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+        spec.bs.index.pos = position;
+        spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+        spec.fk.range.lastkey = last_key;
+        spec.fk.range.keystep = 1;
+        spec
+    };
+    let flags = command.access.key_flags();
+    let mut specs = vec![range(1, 0, flags)];
+    if command.keys != Keys::First {
+        specs[0].find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
+        specs[0].fk.keynum.firstkey = 1;
+        specs[0].fk.keynum.keystep = 1;
+        // A cluster routes by first/last/step, which the server derives from range specs alone.
+        // NOT_KEY keeps ACLs and `COMMAND GETKEYS` from seeing each key twice.
+        let last_key = if command.keys == Keys::Counted { -1 } else { 0 };
+        specs.push(range(2, last_key, flags | raw::REDISMODULE_CMD_KEY_NOT_KEY));
     }
-    spec
+    specs.push(blank);
+    specs
 }
 
 /// A zero-terminated list, which lives as long as `lists` does.

@@ -2,8 +2,6 @@
 
 use std::ffi::{CString, c_long};
 
-use redis_module::raw;
-
 use super::{CallReply, Context, Entry, Key, OwnedStr};
 use crate::model::layout::Scores;
 
@@ -48,18 +46,24 @@ impl From<usize> for Reply {
 }
 
 impl Key<'_> {
-    /// Writes up to `count` members straight to the client, as the last act of a command. Holding a
-    /// long list in memory first costs more than reading it does.
+    /// Writes `count` members straight to the client, as the last act of a command. Holding a long
+    /// list in memory first costs more than reading it does.
+    ///
+    /// The length goes first. Filling it in afterwards rewrites a reply block, which an IO thread
+    /// of Valkey may be in the middle of sending.
     pub fn send_members(&mut self, scores: Scores, backwards: bool, count: usize) -> Reply {
         let ctx = self.context().raw;
-        let walk = if backwards { self.walk_back(scores) } else { self.walk(scores) };
+        let mut walk = if backwards { self.walk_back(scores) } else { self.walk(scores) };
         // SAFETY: the context is valid, replying does not touch the keyspace, and the length is
-        // set to the number of elements that were written.
+        // followed by exactly that many elements.
         unsafe {
-            api!(RedisModule_ReplyWithArray)(ctx, raw::REDISMODULE_POSTPONED_LEN.into());
-            let send = |entry: Entry| api!(RedisModule_ReplyWithString)(ctx, entry.member.raw());
-            let sent = walk.take(count).map(send).fold(0, |sent, _| sent + 1);
-            api!(RedisModule_ReplySetArrayLength)(ctx, sent);
+            api!(RedisModule_ReplyWithArray)(ctx, count as c_long);
+            for _ in 0..count {
+                match walk.next() {
+                    Some(entry) => api!(RedisModule_ReplyWithString)(ctx, entry.member.raw()),
+                    None => api!(RedisModule_ReplyWithNull)(ctx),
+                };
+            }
         }
         Reply::Sent(Sent(()))
     }

@@ -1,10 +1,10 @@
-//! Scanning a database for sorted sets.
+//! Scanning a database for sorted sets, and a plain set for its members.
 
 use std::ffi::c_void;
 
 use redis_module::raw;
 
-use super::{Context, KeyType, OwnedStr, Str, guarded};
+use super::{Context, Key, KeyType, OwnedStr, Str, guarded};
 
 pub struct Cursor(*mut raw::RedisModuleScanCursor);
 
@@ -24,6 +24,16 @@ impl Cursor {
             api!(RedisModule_Scan)(ctx.raw, self.0, Some(collect), std::ptr::from_mut(names).cast())
                 != 0
         }
+    }
+
+    /// Adds the members in a plain set's next bucket to `members`. False at the end.
+    pub fn next_members(&mut self, key: &mut Key<'_>, members: &mut Vec<OwnedStr>) -> bool {
+        let members = std::ptr::from_mut(members).cast();
+        // SAFETY: the handle is open, the server checks its type, and only `collect_member` uses
+        // `members` meanwhile.
+        key.open().is_some_and(|key| unsafe {
+            api!(RedisModule_ScanKey)(key, self.0, Some(collect_member), members) != 0
+        })
     }
 }
 
@@ -49,4 +59,14 @@ unsafe extern "C" fn collect(
             (*names.cast::<Vec<OwnedStr>>()).push(Str::from_raw(name).hold());
         }
     });
+}
+
+unsafe extern "C" fn collect_member(
+    _: *mut raw::RedisModuleKey,
+    member: *mut raw::RedisModuleString,
+    _: *mut raw::RedisModuleString,
+    members: *mut c_void,
+) {
+    // SAFETY: `member` lives for this call, and `members` is the vector that `next_members` passed.
+    guarded(|| unsafe { (*members.cast::<Vec<OwnedStr>>()).push(Str::from_raw(member).hold()) });
 }

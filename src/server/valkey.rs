@@ -11,6 +11,7 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
@@ -28,17 +29,35 @@ const ARRIVING_COMMANDS: [(&str, c_int); 6] = [
 
 const TRANSACTION_ENDS: [&str; 3] = ["EXEC", "DISCARD", "RESET"];
 
-type Names = Vec<Box<[u8]>>;
+type Name = Box<[u8]>;
+
+struct Arrival {
+    name: Name,
+    /// For a `RENAME`.
+    source: Option<Name>,
+}
 
 #[derive(Default)]
 struct Arrivals {
-    run: Names,
+    /// Those of the latest command or `EXEC`.
+    running: Vec<Arrival>,
+    run: Vec<Name>,
     /// By client. A filter sees a command when `MULTI` queues it, not when it runs.
-    queued: BTreeMap<u64, Names>,
+    queued: BTreeMap<u64, Vec<Arrival>>,
+}
+
+impl Arrivals {
+    fn next_command(&mut self, arrivals: Vec<Arrival>) {
+        let earlier = std::mem::replace(&mut self.running, arrivals);
+        self.run.extend(earlier.into_iter().map(|arrival| arrival.name));
+        ANY_RUNNING.store(!self.running.is_empty(), Relaxed);
+    }
 }
 
 static ARRIVALS: Global<Arrivals> =
-    Global::new(Arrivals { run: Vec::new(), queued: BTreeMap::new() });
+    Global::new(Arrivals { running: Vec::new(), run: Vec::new(), queued: BTreeMap::new() });
+/// Saves most commands the lock.
+static ANY_RUNNING: AtomicBool = AtomicBool::new(false);
 
 /// Version numbers do not tell Valkey from Redis, but only Valkey has this name.
 pub(super) fn is_valkey() -> bool {
@@ -50,8 +69,9 @@ pub(super) fn is_valkey() -> bool {
 }
 
 pub(super) fn watch_for_arrivals(ctx: &Context) {
+    let not_ours = raw::REDISMODULE_CMDFILTER_NOSELF as c_int;
     // SAFETY: this runs inside `OnLoad`, and the server drops the filter when it unloads us.
-    unsafe { api!(RedisModule_RegisterCommandFilter)(ctx.raw, Some(before_command), 0) };
+    unsafe { api!(RedisModule_RegisterCommandFilter)(ctx.raw, Some(before_command), not_ours) };
 }
 
 unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCtx) {
@@ -65,26 +85,43 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
         let command = arg(0)?;
         let is = |name: &str| command.eq_ignore_ascii_case(name.as_bytes());
         let client = || api!(RedisModule_CommandFilterGetClientId)(filter);
+        if ANY_RUNNING.load(Relaxed) {
+            ARRIVALS.with(|arrivals| arrivals.next_command(Vec::new()));
+        }
         if TRANSACTION_ENDS.into_iter().any(is) {
             return ARRIVALS.with(|arrivals| {
-                arrivals.queued.remove(&client()).map(|names| arrivals.run.extend(names))
+                let queued = arrivals.queued.remove(&client()).filter(|_| is("EXEC"));
+                queued.map(|queued| arrivals.next_command(queued))
             });
         }
-        let (_, position) = ARRIVING_COMMANDS.into_iter().find(|(name, _)| is(name))?;
-        let name = arg(position)?.into();
+        let (command, position) = ARRIVING_COMMANDS.into_iter().find(|(name, _)| is(name))?;
+        let source = arg(1).filter(|_| command.starts_with("RENAME")).map(Name::from);
+        let arrival = Arrival { name: arg(position)?.into(), source };
         ARRIVALS.with(|arrivals| match is_in_multi(client()) {
-            true => arrivals.queued.entry(client()).or_default().push(name),
-            false => arrivals.run.push(name),
+            true => arrivals.queued.entry(client()).or_default().push(arrival),
+            false => arrivals.next_command(vec![arrival]),
         });
         Some(())
     });
 }
 
+/// Where the running command or transaction renames `key` to, if it does.
+pub(super) fn rename_target(key: &[u8]) -> Option<Name> {
+    let find = |arrivals: &mut Arrivals| {
+        let renames_key = |arrival: &&mut Arrival| arrival.source.as_deref() == Some(key);
+        let arrival = arrivals.running.iter_mut().find(renames_key)?;
+        arrival.source = None;
+        Some(arrival.name.clone())
+    };
+    ANY_RUNNING.load(Relaxed).then(|| ARRIVALS.with(find)).flatten()
+}
+
 /// The noted names whose commands have run.
-pub(super) fn take_arrivals() -> Names {
+pub(super) fn take_arrivals() -> Vec<Name> {
     ARRIVALS.with(|arrivals| {
         // A client can also disconnect in the middle of a transaction.
         arrivals.queued.retain(|client, _| is_in_multi(*client));
+        arrivals.next_command(Vec::new());
         std::mem::take(&mut arrivals.run)
     })
 }

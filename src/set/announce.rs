@@ -3,7 +3,7 @@
 use crate::model::rules::Stream;
 use crate::model::time::{Deadline, Millis};
 use crate::server::{Context, Native, OwnedStr, Str};
-use crate::stats::{EVENTS_LOST, EVENTS_PUBLISHED, EVENTS_STREAMED};
+use crate::stats::{EVENTS_LOST, EVENTS_PUBLISHED, EVENTS_STREAMED, EVICTION_ERRORS};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reason {
@@ -43,13 +43,32 @@ pub fn stream(
         let why = "the stream's name needs a hash tag, and the key has none".into();
         return Err(StreamFailure { streamed: 0, may_pass: false, why });
     };
+    let outcome = add_entries(ctx, key, &name, stream, departures, may_create);
+    let streamed = outcome.as_ref().map_or_else(|failure| failure.streamed, |()| departures.len());
+    if let Some(ttl) = stream.ttl.filter(|_| streamed > 0)
+        && let Err(error) =
+            ctx.write(Native::PEXPIREAT, &[&name, &OwnedStr::integer(ctx.now() + ttl)])
+    {
+        EVICTION_ERRORS.add_and_warn(1, name.bytes(), format_args!("its TTL was not set: {error}"));
+    }
+    outcome
+}
+
+fn add_entries(
+    ctx: &mut Context,
+    key: &Str,
+    name: &Str,
+    stream: &Stream,
+    departures: &[Departure],
+    may_create: bool,
+) -> Result<(), StreamFailure> {
     let maxlen = OwnedStr::integer(stream.maxlen);
     let [no_create, trim, about, new_id] = ["NOMKSTREAM", "MAXLEN", "~", "*"].map(OwnedStr::new);
     let [key_field, member_field, time_field, reason_field] =
         ["key", "member", "expired_at", "reason"].map(OwnedStr::new);
     let [expired, trimmed] = ["expired", "trimmed"].map(OwnedStr::new);
     let mut start: Vec<&Str> =
-        vec![&name, &no_create, &trim, &about, &maxlen, &new_id, &key_field, key];
+        vec![name, &no_create, &trim, &about, &maxlen, &new_id, &key_field, key];
     if may_create {
         start.remove(1);
     }

@@ -73,7 +73,7 @@ impl ExpiringSet<'_> {
         Departure { deadline: self.layout.deadline(entry.score), member: entry.member, reason }
     }
 
-    fn audience(&self) -> Option<Arc<Audience>> {
+    pub(super) fn audience(&self) -> Option<Arc<Audience>> {
         config::audience(self.context().db(), self.name().bytes())
     }
 

@@ -5,18 +5,20 @@
 
 mod announce;
 mod expire;
+mod header_repair;
 mod operand;
 mod order;
 mod sorted_set;
 mod write;
 
 pub use expire::OnStreamFailure;
+pub use header_repair::{has_copied_header, restore_header, strip_header};
 pub use operand::Operand;
 pub use write::Admission;
 
 use crate::config;
 use crate::model::error::{Error, Result};
-use crate::model::header;
+use crate::model::header::{self, Header};
 use crate::model::layout::{Kind, Layout};
 use crate::model::time::{Deadline, Millis};
 use crate::server::{Context, Entry, Key, KeyType, Mode, OwnedStr, Str, header_name};
@@ -91,6 +93,10 @@ impl<'c> ExpiringSet<'c> {
 
     pub fn has_header(&self) -> bool {
         self.has_header
+    }
+
+    pub fn header(&self) -> Option<Header> {
+        Header::new(self.layout.window).filter(|_| self.has_header)
     }
 
     pub fn now(&self) -> Millis {

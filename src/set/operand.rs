@@ -1,9 +1,10 @@
 //! An input to a set operation: an expiring set, a plain set, or a missing key.
 
 use super::ExpiringSet;
+use super::order::Positions;
 use crate::model::error::Result;
 use crate::model::time::Millis;
-use crate::server::{Context, Key, KeyType, Mode, Native, OwnedStr, Str, Value};
+use crate::server::{Context, Cursor, Key, KeyType, Mode, Native, OwnedStr, Str, Value};
 
 /// Only one key can be open at a time, so an operand opens its own for each question.
 pub struct Operand<'k> {
@@ -28,16 +29,12 @@ impl<'k> Operand<'k> {
         self.len
     }
 
-    /// The live members from position `start`: `count` of them or, for a plain set, all.
-    pub fn members_from(
-        &self,
-        ctx: &mut Context,
-        start: usize,
-        count: usize,
-    ) -> Result<Vec<OwnedStr>> {
-        if start >= self.len {
-            return Ok(Vec::new());
-        }
+    pub fn is_plain(&self) -> bool {
+        self.is_plain
+    }
+
+    /// All the live members.
+    pub fn members(&self, ctx: &mut Context) -> Result<Vec<OwnedStr>> {
         if self.is_plain {
             let members = ctx.read(Native::SMEMBERS, &[self.name])?;
             return Ok(members
@@ -47,11 +44,20 @@ impl<'k> Operand<'k> {
                 .map(OwnedStr::new)
                 .collect());
         }
+        self.members_at(ctx, 0..self.len)
+    }
+
+    pub fn pages(&self) -> Pages<'_, 'k> {
+        let cursor = self.is_plain.then(Cursor::new);
+        Pages { operand: self, cursor, position: 0, ended: self.len == 0 }
+    }
+
+    fn members_at(&self, ctx: &mut Context, positions: Positions) -> Result<Vec<OwnedStr>> {
         let Some(mut set) = ExpiringSet::open(ctx, self.name, Mode::Read, self.now)? else {
             return Ok(Vec::new());
         };
         let order = set.order()?;
-        let page = set.page(&order, start..start.saturating_add(count))?;
+        let page = set.page(&order, positions)?;
         Ok(page.into_iter().map(|entry| entry.member).collect())
     }
 
@@ -78,5 +84,34 @@ impl<'k> Operand<'k> {
                 .retain(|member| set.as_mut().is_some_and(|set| set.contains(member)) == wanted);
         }
         Ok(())
+    }
+}
+
+/// An operand's live members, a few at a time.
+pub struct Pages<'o, 'k> {
+    operand: &'o Operand<'k>,
+    /// For a plain set.
+    cursor: Option<Cursor>,
+    /// For an expiring one.
+    position: usize,
+    ended: bool,
+}
+
+impl Pages<'_, '_> {
+    /// About `size` more members, or `None` after the last.
+    pub fn next(&mut self, ctx: &mut Context, size: usize) -> Result<Option<Vec<OwnedStr>>> {
+        if self.ended {
+            return Ok(None);
+        }
+        let Some(cursor) = &mut self.cursor else {
+            self.position += size;
+            self.ended = self.position >= self.operand.len;
+            return self.operand.members_at(ctx, self.position - size..self.position).map(Some);
+        };
+        let (mut key, mut page) = (Key::new(ctx, self.operand.name, Mode::Read), Vec::new());
+        while !self.ended && page.len() < size {
+            self.ended = !cursor.next_members(&mut key, &mut page);
+        }
+        Ok(Some(page))
     }
 }

@@ -9,7 +9,10 @@ use crate::model::error::{Error, Result};
 use crate::model::header;
 use crate::model::layout::{Kind, Layout};
 use crate::model::time::{Deadline, Millis, TIMES};
-use crate::server::{Context, Entry, Key, Mode, OwnedStr, Str, header_name};
+use crate::server::{Context, Entry, Key, Mode, Native, OwnedStr, Str, header_name};
+
+/// A command announces up to this many members rather than leave an empty set standing.
+const MAX_BACKLOG_FOR_A_COMMAND: usize = 256;
 
 pub enum Admission {
     /// The member was not live and now is. `TRIM` may have displaced another for it.
@@ -55,12 +58,32 @@ impl<'c> ExpiringSet<'c> {
         let rule = adoption(&set.key);
         let layout = rule.unwrap_or(wanted);
         check(layout, rule.is_none())?;
+        let same_kind = (set.layout.kind, set.has_header) == (layout.kind, rule.is_none());
+        if found.is_some()
+            && same_kind
+            && layout.window <= set.layout.window
+            && set.keep_backlog()?
+        {
+            // Its window was the last writer's, and this one would have started afresh.
+            set.set_window(layout.window)?;
+            return Ok(set);
+        }
         if found.is_some() {
             set.evict_all()?;
             set.delete_if_empty();
         }
         (set.layout, set.has_header, set.all_live) = (layout, rule.is_none(), true);
         Ok(set)
+    }
+
+    /// Whether a set with no live member can be used as it is, leaving the announcements of its
+    /// expired members to the timer. If so, it loses its TTL, as a new key would have none.
+    fn keep_backlog(&mut self) -> Result<bool> {
+        if self.key.len() <= MAX_BACKLOG_FOR_A_COMMAND || self.audience().is_none() {
+            return Ok(false);
+        }
+        let name = self.name();
+        Ok(!self.key.has_ttl() || self.key.context_mut().write(Native::PERSIST, &[name]).is_ok())
     }
 
     /// Gives `member` the stored time `time`: its deadline, or when it was seen.
