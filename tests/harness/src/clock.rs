@@ -16,8 +16,9 @@ pub fn set(folder: &Path, time: i64) {
 
 pub fn attach(command: &mut Command, folder: &Path) {
     // libc's malloc goes before a shared jemalloc, whose start-up deadlocks with libfaketime's.
+    let allocator = concat!("libc.so.6 ", env!("OUT_DIR"), "/sdallocx.so");
     command
-        .env("LD_PRELOAD", format!("{} libc.so.6", library().display()))
+        .env("LD_PRELOAD", format!("{} {allocator}", library().display()))
         .env("FAKETIME_TIMESTAMP_FILE", folder.join("clock"))
         .envs([
             ("FAKETIME_FMT", "%s"),
