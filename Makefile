@@ -13,7 +13,7 @@ MODULE_DIR := $(PREFIX)/lib/redis/modules
 RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 export REDIS_SERVER EXPSET_MODULE RUST_TEST_THREADS
 
-.PHONY: help build run demo test test-matrix examples lint valgrind soak bench install dist clean
+.PHONY: help build run demo test test-matrix examples lint valgrind soak bench install dist deb clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -78,6 +78,10 @@ install: $(EXPSET_MODULE) ## Install the library (PREFIX=/usr/local, DESTDIR=)
 
 dist: build ## Make a tarball and its checksum in dist/
 	@scripts/dist.sh
+
+deb: build ## Make a Debian package and its checksum in dist/
+	@scripts/deps.sh dpkg
+	@scripts/deb.sh
 
 clean: ## Remove what was built
 	cargo clean

@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
 # Packs the built library, an example configuration and the manual into dist/.
 set -euo pipefail
+# shellcheck source=scripts/release.sh
+source "$(dirname "$0")/release.sh"
 
-version=$(cargo pkgid)
-name=expset-${version##*[#@]}-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
-mkdir -p dist
-stage=$(mktemp -d)
-trap 'rm -rf "$stage"' EXIT
+name=expset-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
+glibc=$(needed_glibc)
+needs="$(uname -sm)${glibc:+ with glibc $glibc or later}, and Redis 7.0+ or Valkey 8+"
 
 mkdir "$stage/$name"
 cp -R "$EXPSET_MODULE" expset.conf README.md LICENSE docs "$stage/$name"
+echo "This build needs $needs." >"$stage/$name/REQUIREMENTS"
 tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
-(cd dist && sha256sum "$name.tar.gz" >"$name.tar.gz.sha256")
+write_checksum "$name.tar.gz"
+echo "It needs $needs:" >&2
 echo "dist/$name.tar.gz"
