@@ -2,11 +2,10 @@
 
 use harness::{Server, unix_ms};
 
-use crate::load::{PIPELINE, Pipe, Workload, interleave, member, visits};
-use crate::report::{Report, grouped, median, median_ratio};
+use crate::load::{PIPELINE, Pipe, listings, member, visits};
+use crate::report::{Report, grouped};
 use crate::rivals::{LUA_ADD, LUA_ALLOW, LUA_READS, Store, lua};
-
-const ROUNDS: usize = 41;
+use crate::workload::{Workload, cells};
 
 pub fn run(report: &mut Report) {
     let stores = [vec![Store::Expset, Store::SortedSet], Store::native()].concat();
@@ -32,21 +31,19 @@ pub fn run(report: &mut Report) {
             server.ok("FLUSHALL");
             Pipe::to(server).run(adds(*store, "k"));
         }
-        let script = lua(plain, LUA_ADD);
+        let script = lua(plain, &["k"], LUA_ADD);
         let scripted =
             visits.iter().map(|(n, ttl)| format!("{script} {} {}", member(*n), ttl / 1000));
         compare("`ADD`", &|store| adds(store, "k"), scripted.collect());
         for (index, name) in ["`ISMEMBER`", "`CARD`", "`MEMBERS`"].into_iter().enumerate() {
-            // One listing of a large set is work enough for a batch.
-            let visits =
-                &visits[..if index == 2 { (PIPELINE * 100 / size).max(1) } else { visits.len() }];
+            let visits = &visits[..if index == 2 { listings(size) } else { visits.len() }];
             let reads = |store: Store| {
                 visits
                     .iter()
                     .map(|(n, _)| store.reads("k", &member(*n), now)[index].clone())
                     .collect()
             };
-            let script = lua(plain, LUA_READS[index]);
+            let script = lua(plain, &["k"], LUA_READS[index]);
             compare(
                 name,
                 &reads,
@@ -69,7 +66,7 @@ pub fn run(report: &mut Report) {
 
 fn limiter(report: &mut Report, ours: &Server, plain: &Server) {
     report.table("Rate limiting", "`ALLOW` | expset | Lua");
-    let script = lua(plain, LUA_ALLOW);
+    let script = lua(plain, &["k"], LUA_ALLOW);
     for (name, limit) in
         [("refused, at 100 an hour", "100 3600"), ("allowed, in a 10 ms window", "1000000 0.01")]
     {
@@ -78,26 +75,9 @@ fn limiter(report: &mut Report, ours: &Server, plain: &Server) {
         }
         let calls = 0..200 * PIPELINE;
         let mut workloads = [
-            Workload::new(ours, calls.clone().map(|_| format!("EXPSET.ALLOW k {limit}")).collect()),
-            Workload::new(
-                plain,
-                calls.map(|n| format!("{script} {limit} {}", member(n))).collect(),
-            ),
+            Workload::new(ours, calls.clone().map(|_| format!("EXPSET.ALLOW k {limit}"))),
+            Workload::new(plain, calls.map(|n| format!("{script} {limit} {}", member(n)))),
         ];
         report.row(&format!("{name} | {}", cells(&mut workloads)));
     }
-}
-
-/// The first workload is expset's. Each other shows its cost, and expset's as a multiple of that.
-fn cells(workloads: &mut [Workload<'_>]) -> String {
-    interleave(workloads, ROUNDS);
-    let ours = &workloads[0].costs;
-    let time = |costs: &[f64]| match median(costs) {
-        nanos @ ..1e5 => format!("{} ns", grouped(nanos as usize)),
-        nanos => format!("{:.1} ms", nanos / 1e6),
-    };
-    let others = workloads[1..]
-        .iter()
-        .map(|other| format!("{} ({:.2}x)", time(&other.costs), median_ratio(ours, &other.costs)));
-    [time(ours)].into_iter().chain(others).collect::<Vec<_>>().join(" | ")
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 use harness::{Server, unix_ms};
 
 use crate::footprint::filled;
-use crate::load::{Pipe, Workload, interleave, member, visits};
+use crate::load::{Pipe, member, visits};
 use crate::mass_expiry::Drain;
 use crate::plot::{self, Axis, Line};
-use crate::report::{Report, grouped, median, quantile};
+use crate::report::{Report, grouped, nanos, quantile};
 use crate::rivals::Store;
+use crate::workload::{Workload, costs};
 
-const ROUNDS: usize = 15;
 const KEY: &str = "key:00000000";
 
 pub fn run(report: &mut Report) {
@@ -19,13 +19,8 @@ pub fn run(report: &mut Report) {
     many_sets(report);
 }
 
-fn costs<const N: usize>(mut workloads: [Workload<'_>; N]) -> [f64; N] {
-    interleave(&mut workloads, ROUNDS);
-    workloads.map(|workload| median(&workload.costs))
-}
-
 /// The time to evict, the longest slice and the longest that a client waited.
-fn evict(server: &Server, members: usize) -> String {
+pub fn evict(server: &Server, members: usize) -> String {
     server.ok("CONFIG SET expset.active-expire yes");
     let drain = Drain::watch(server, Duration::from_secs(120), |client| {
         client.stat("expired_members") as usize >= members
@@ -45,20 +40,19 @@ fn one_set(report: &mut Report) {
         ),
     );
     let mut lines = labels.map(|label| Line { label: label.replace('`', ""), points: Vec::new() });
-    for size in [1, 10, 100, 1000, 100_000, 1_000_000, 10_000_000] {
+    for size in [1, 10, 100, 1000, 100_000, 1_000_000] {
         let ([ours, plain], visits, now) = (
             [Store::Expset, Store::SortedSet].map(|store| filled(store, 1, size).0),
             visits(size),
             unix_ms(),
         );
         let adds = |store: Store| {
-            visits.iter().map(|(n, ttl)| store.add(KEY, &member(*n), *ttl, now)).collect()
+            visits.iter().map(move |(n, ttl)| store.add(KEY, &member(*n), *ttl, now))
         };
         let reads = |index: usize| {
             visits
                 .iter()
-                .map(|(n, _)| Store::Expset.reads(KEY, &member(*n), now)[index].clone())
-                .collect()
+                .map(move |(n, _)| Store::Expset.reads(KEY, &member(*n), now)[index].clone())
         };
         let costs = costs([
             Workload::new(&ours, adds(Store::Expset)),
@@ -73,7 +67,7 @@ fn one_set(report: &mut Report) {
                 .fill(KEY.into(), 0..size, now)
                 .chain([format!("ZADD {KEY} +inf survivor")]),
         );
-        let cells = costs.map(|cost| format!("{} ns", grouped(cost as usize))).join(" | ");
+        let cells = costs.map(nanos).join(" | ");
         report.row(&format!("{} | {cells} | {}", grouped(size), evict(&ours, size)));
     }
     let axes = [
@@ -107,16 +101,15 @@ fn many_sets(report: &mut Report) {
                     format!("{:.1} ms", micros as f64 / 1000.0)
                 })
             });
-        let adds = |store: Store| {
-            visits(keys).into_iter().map(|(key, ttl)| add(store, key, ttl)).collect()
-        };
+        let adds =
+            |store: Store| visits(keys).into_iter().map(move |(key, ttl)| add(store, key, ttl));
         let costs = costs([
             Workload::new(&ours, adds(Store::Expset)),
             Workload::new(&plain, adds(Store::SortedSet)),
         ]);
         ours.ok("CONFIG SET expset.active-expire no");
         Pipe::to(&ours).run((0..keys).map(|key| format!("ZADD key:{key:08} {now} a")));
-        let cells = costs.map(|cost| format!("{} ns", grouped(cost as usize))).join(" | ");
+        let cells = costs.map(nanos).join(" | ");
         report.row(&format!(
             "{} | {cells} | {} | {}",
             grouped(keys),

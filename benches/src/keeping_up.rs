@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use harness::{Setup, eventually, unix_ms};
 
-use crate::load::{PIPELINE, Pipe, cpu_time, fill_ahead};
-use crate::report::{Report, grouped, quantile};
+use crate::lateness;
+use crate::load::{PIPELINE, Pipe, cpu_time};
+use crate::report::{Report, grouped};
 use crate::rivals::Store;
 
 pub fn run(report: &mut Report) {
@@ -29,27 +30,11 @@ pub fn run(report: &mut Report) {
 }
 
 fn promptness(report: &mut Report) {
-    const EXPIRIES: i64 = 50_000;
     let start = || Setup::default().rules("k* PUBLISH STREAM left").start();
-    let (server, first) = fill_ahead(1000, start, |first| {
-        (0..EXPIRIES).map(move |n| format!("EXPSET.PADDAT k{} {n} {}", n % 1000, first + n / 10))
+    lateness::run(report, "a subscriber", start, |subscriber| {
+        subscriber.ok("PSUBSCRIBE __expset@0__:*");
+        move || vec![subscriber.receive().texts()[3].clone()]
     });
-    let subscriber = server.connect();
-    subscriber.ok("PSUBSCRIBE __expset@0__:*");
-    let lateness = |_| {
-        let n: i64 = subscriber.receive().texts()[3].parse().unwrap();
-        SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1000.0 - (first + n / 10) as f64
-    };
-    let lateness: Vec<_> = (0..EXPIRIES).map(lateness).collect();
-    report.table(
-        "From the deadline to a subscriber, at 10,000 a second over 1,000 keys",
-        "Earliest | Median | p99 | Latest",
-    );
-    report.row(
-        &[0.0, 0.5, 0.99, 1.0]
-            .map(|fraction| format!("{:.1} ms", quantile(&lateness, fraction)))
-            .join(" | "),
-    );
 }
 
 fn announcing(report: &mut Report) {
@@ -71,7 +56,7 @@ fn announcing(report: &mut Report) {
 
 /// Several connections each keep a full pipeline in flight, so that the server never waits.
 fn outrun(report: &mut Report, name: &str, command: fn(usize, i64) -> [String; 4]) {
-    const DURATION: Duration = Duration::from_secs(8);
+    const DURATION: Duration = Duration::from_secs(5);
     const TTL: Duration = Duration::from_secs(1);
     let server = Setup::default().rules("adopted ADOPT ms DEADLINE").start();
     let mut pipes: VecDeque<_> = (0..16).map(|_| Pipe::to(&server)).collect();

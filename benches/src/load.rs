@@ -2,17 +2,16 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::time::{Duration, Instant};
 
 use harness::{Server, pack, unix_ms};
 
 pub const PIPELINE: usize = 256;
-const ROUND: Duration = Duration::from_millis(15);
 
-/// Of all its threads, in seconds.
+/// Of its main thread, in seconds.
 pub fn cpu_time(server: &Server) -> f64 {
-    let seconds = |name| server.field_of("INFO cpu", name).unwrap().parse::<f64>().unwrap();
-    seconds("used_cpu_user") + seconds("used_cpu_sys")
+    let info = server.ok("INFO cpu").text();
+    let seconds = info.lines().filter_map(|line| line.split_once("_main_thread:"));
+    seconds.map(|(_, seconds)| seconds.parse::<f64>().unwrap()).sum()
 }
 
 pub fn used_memory(server: &Server) -> f64 {
@@ -83,45 +82,6 @@ pub fn fill_ahead<Lines: Iterator<Item = String>>(
     }
 }
 
-/// Commands that are sent round and round.
-pub struct Workload<'s> {
-    server: &'s Server,
-    pipe: Pipe,
-    batches: Vec<Vec<u8>>,
-    depth: usize,
-    sent: usize,
-    /// The server's CPU time per command in each round, in nanoseconds.
-    pub costs: Vec<f64>,
-}
-
-impl<'s> Workload<'s> {
-    pub fn new(server: &'s Server, lines: Vec<String>) -> Self {
-        let depth = PIPELINE.min(lines.len());
-        let batches = lines.chunks_exact(depth).map(|lines| Pipe::batch(lines.to_vec())).collect();
-        Self { server, pipe: Pipe::to(server), batches, depth, sent: 0, costs: Vec::new() }
-    }
-
-    fn round(&mut self) -> f64 {
-        let (cpu, started, sent) = (cpu_time(self.server), Instant::now(), self.sent);
-        while started.elapsed() < ROUND {
-            self.pipe.send(&self.batches[self.sent % self.batches.len()]);
-            self.pipe.await_replies();
-            self.sent += 1;
-        }
-        (cpu_time(self.server) - cpu) * 1e9 / ((self.sent - sent) * self.depth) as f64
-    }
-}
-
-/// Each round runs every workload once. The first only warms up.
-pub fn interleave(workloads: &mut [Workload<'_>], rounds: usize) {
-    for round in 0..=rounds {
-        for workload in workloads.iter_mut() {
-            let cost = workload.round();
-            workload.costs.extend((round > 0).then_some(cost));
-        }
-    }
-}
-
 /// Every number below `size` at least twice, shuffled, each with a ttl of one to two hours in ms.
 /// So going round again never writes the score that a member already has, which would be free.
 pub fn visits(size: usize) -> Vec<(usize, i64)> {
@@ -131,6 +91,11 @@ pub fn visits(size: usize) -> Vec<(usize, i64)> {
     let mut visits: Vec<_> = spread.map(|n| (n, random.i64(3_600_000..7_200_000))).collect();
     random.shuffle(&mut visits);
     visits
+}
+
+/// How many listings of a set make a batch. One of a large set is work enough.
+pub fn listings(size: usize) -> usize {
+    (PIPELINE * 100 / size).clamp(1, PIPELINE)
 }
 
 /// Twelve bytes.

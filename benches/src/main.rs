@@ -1,17 +1,26 @@
 //! expset beside what a user would pick instead. `docs/performance.md` has the method and results.
 //!
 //! Arguments name the sections to run (default: all). `REDIS_SERVER` is the server under test, and
-//! `VALKEY_SERVER` a second one for its hash-field expiry.
+//! `VALKEY_SERVER` a second one, for the rows that name Valkey.
 
 mod commands;
+mod feed;
 mod footprint;
 mod growth;
 mod keeping_up;
+mod lateness;
 mod load;
 mod mass_expiry;
 mod plot;
 mod report;
+mod restart;
 mod rivals;
+mod steady;
+mod tax;
+mod tenfold;
+mod values;
+mod weights;
+mod workload;
 
 use std::time::Instant;
 
@@ -19,23 +28,31 @@ use report::Report;
 
 type Section = fn(&mut Report);
 
-const SECTIONS: [(&str, Section); 5] = [
+const SECTIONS: &[(&str, Section)] = &[
     ("commands", commands::run),
+    ("steady", steady::run),
+    ("tax", tax::run),
     ("mass-expiry", mass_expiry::run),
     ("keeping-up", keeping_up::run),
     ("footprint", footprint::run),
+    ("restart", restart::run),
     ("growth", growth::run),
+    ("values", values::run),
+    ("feed", feed::run),
+    ("weights", weights::run),
+    ("tenfold", tenfold::run),
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).collect();
-    let names = SECTIONS.map(|(name, _)| name);
+    let wanted = Vec::from_iter(std::env::args().skip(1));
+    let names = Vec::from_iter(SECTIONS.iter().map(|(name, _)| *name));
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the sections are {names:?}");
     let (mut report, started) = (Report::new(), Instant::now());
-    for (number, (name, run)) in (1..).zip(SECTIONS) {
+    for (name, run) in SECTIONS {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
-            eprintln!("[{number}/{}] {name}, at {} s", SECTIONS.len(), started.elapsed().as_secs());
+            let section_started = Instant::now();
             run(&mut report);
+            eprintln!("\n[{name} took {} s]", section_started.elapsed().as_secs());
         }
     }
     eprintln!(

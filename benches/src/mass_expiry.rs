@@ -12,7 +12,7 @@ use crate::rivals::Store;
 
 const MEMBERS: usize = 1_000_000;
 const TIME_TO_FILL: i64 = 3500;
-const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
 const SHORT_DRAIN: Duration = Duration::from_secs(2);
 const PING_EVERY: Duration = Duration::from_micros(500);
 const PINGS_PER_SAMPLE: usize = 20;
@@ -71,14 +71,13 @@ pub fn run(report: &mut Report) {
     let native = Store::native();
     report.table(
         "A million members due at once",
-        "Keys | Store | Drained in | Client p99 | Longest wait | AOF bytes",
+        "Keys | Store | Drained in | Client p99 | p99 over expset's | Longest wait | AOF bytes",
     );
     for keys in [1, 100_000] {
-        let mut cases: Vec<_> =
-            [Store::Expset].iter().chain(&native).map(|store| (*store, false)).collect();
-        // A set with no live member is simply unlinked, so the harder case is shown too.
-        cases.extend((keys == 1).then_some((Store::Expset, true)));
-        let mut drains = Vec::new();
+        // A set with no live member is simply unlinked, so the harder case is the yardstick.
+        let mut cases = Vec::from_iter((keys == 1).then_some((Store::Expset, true)));
+        cases.extend([Store::Expset].iter().chain(&native).map(|store| (*store, false)));
+        let (mut drains, mut our_p99) = (Vec::new(), None);
         for (store, with_survivor) in cases {
             let (drain, aof_bytes) = typical_drain(store, keys, with_survivor);
             let label = format!(
@@ -90,8 +89,9 @@ pub fn run(report: &mut Report) {
                 format!("{:.2} s", took.as_secs_f64())
             });
             let [p99, longest] = [0.99, 1.0].map(|fraction| quantile(&drain.latencies, fraction));
+            let ratio = p99 / *our_p99.get_or_insert(p99);
             report.row(&format!(
-                "{} | {label} | {took} | {p99:.1} ms | {longest:.1} ms | {}",
+                "{} | {label} | {took} | {p99:.1} ms | {ratio:.1}x | {longest:.1} ms | {}",
                 grouped(keys),
                 grouped(aof_bytes)
             ));

@@ -60,3 +60,10 @@ pub fn grouped(number: usize) -> String {
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
     }
 }
+
+pub fn nanos(time: f64) -> String {
+    match time {
+        ..1e6 => format!("{} ns", grouped(time as usize)),
+        _ => format!("{:.1} ms", time / 1e6),
+    }
+}

@@ -44,9 +44,7 @@ impl Store {
     pub fn setup(self) -> Setup {
         match self {
             Self::Expset => Setup::default(),
-            Self::ValkeyHash => Setup::default()
-                .without_module()
-                .binary(std::env::var("VALKEY_SERVER").expect("VALKEY_SERVER")),
+            Self::ValkeyHash => valkey().without_module(),
             _ => Setup::default().without_module(),
         }
     }
@@ -107,12 +105,17 @@ impl Store {
     }
 }
 
-/// Loads a Lua script that starts with `now` in ms, and returns how to call it on the key `k`.
-pub fn lua(server: &Server, body: &str) -> String {
+pub fn valkey() -> Setup {
+    Setup::default().binary(std::env::var("VALKEY_SERVER").expect("VALKEY_SERVER"))
+}
+
+/// Loads a Lua script that starts with `now` in ms, and returns how to call it on `keys`.
+pub fn lua(server: &Server, keys: &[&str], body: &str) -> String {
     let script = format!(
         "local t = redis.call('TIME') local now = t[1] * 1000 + math.floor(t[2] / 1000) {body}"
     );
-    format!("EVALSHA {} 1 k", server.run_bytes(&[b"SCRIPT", b"LOAD", script.as_bytes()]).text())
+    let sha = server.run_bytes(&[b"SCRIPT", b"LOAD", script.as_bytes()]).text();
+    format!("EVALSHA {sha} {} {}", keys.len(), keys.join(" "))
 }
 
 pub const LUA_ADD: &str = "local old = redis.call('ZSCORE', KEYS[1], ARGV[1])
