@@ -191,6 +191,17 @@ impl Client {
         entries.iter().map(values).collect()
     }
 
+    /// A feed's entries, each as `key event member value`, as far as it has those fields.
+    pub fn feed(&self, feed: &str) -> Vec<String> {
+        let entries = self.ok(&format!("XRANGE {feed} - +")).items();
+        let values = |entry: &Reply| {
+            let fields = &entry.items()[1];
+            let found = ["key", "event", "member", "value"].map(|name| fields.optional_field(name));
+            found.iter().flatten().map(Reply::text).collect::<Vec<_>>().join(" ")
+        };
+        entries.iter().map(values).collect()
+    }
+
     pub fn digest(&self) -> String {
         self.ok("DEBUG DIGEST").text()
     }

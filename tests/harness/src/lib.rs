@@ -9,6 +9,7 @@
 mod client;
 mod clock;
 mod cluster;
+mod feed;
 mod reply;
 mod server;
 mod valgrind;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant, SystemTime};
 pub use client::{Client, pack};
 pub use clock::T0;
 pub use cluster::Cluster;
+pub use feed::{FeedReader, Progress, View, view_of};
 pub use reply::Reply;
 pub use server::{Server, Setup, module_path};
 

@@ -37,6 +37,11 @@ impl Reply {
     }
 
     #[track_caller]
+    pub fn optional_text(&self) -> Option<String> {
+        (self.0 != Value::Nil).then(|| self.text())
+    }
+
+    #[track_caller]
     pub fn items(&self) -> Vec<Self> {
         match &self.0 {
             Value::Array(items) | Value::Set(items) | Value::Push { data: items, .. } => {
@@ -61,9 +66,12 @@ impl Reply {
     /// A value in a RESP2 map.
     #[track_caller]
     pub fn field(&self, name: &str) -> Self {
-        let items = self.items();
-        let pair = items.chunks(2).find(|pair| pair[0].text() == name);
-        pair.unwrap_or_else(|| panic!("no {name} in {self}"))[1].clone()
+        self.optional_field(name).unwrap_or_else(|| panic!("no {name} in {self}"))
+    }
+
+    #[track_caller]
+    pub fn optional_field(&self, name: &str) -> Option<Self> {
+        self.items().chunks(2).find(|pair| pair[0].text() == name).map(|pair| pair[1].clone())
     }
 
     /// `expected` is the reply as shown or, for an error, `-` and any part of the message.
