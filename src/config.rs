@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use lazy_static::lazy_static;
 
-use crate::model::Db;
-use crate::model::layout::Layout;
-use crate::model::rules::{Audience, Rules};
+use crate::Db;
+use crate::rules::{Rule, Rules};
 use crate::server::{FlagConfig, Global, Loader, Module, NumberConfig, TextConfig};
 
 static ACTIVE_EXPIRE: FlagConfig = FlagConfig::new(c"active-expire", true);
@@ -64,11 +63,7 @@ pub fn rules_differ_by_db() -> bool {
     RULES.with(|rules| rules.differ_by_db())
 }
 
-/// The layout that an `ADOPT` rule gives this key.
-pub fn adoption(db: Db, key: &[u8]) -> Option<Layout> {
-    RULES.with(|rules| rules.for_key(db, key)?.adopt)
-}
-
-pub fn audience(db: Db, key: &[u8]) -> Option<Arc<Audience>> {
-    RULES.with(|rules| rules.for_key(db, key)?.audience.clone())
+/// The rule that decides for this key.
+pub fn rule_for(db: Db, key: &[u8]) -> Option<Arc<Rule>> {
+    RULES.with(|rules| rules.for_key(db, key).cloned())
 }

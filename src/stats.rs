@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::model::error::Quoted;
+use crate::error::Quoted;
 use crate::server::{Global, log_warning};
 
 pub static EXPIRED_MEMBERS: Counter = Counter::new(c"expired_members");

@@ -1,24 +1,78 @@
 //! `ADD`, `ADDAT`, `PADDAT`, `MADD` and `TOUCH`.
 
-use super::write;
-use crate::model::conditions::Conditions;
-use crate::model::error::{Error, Result};
-use crate::model::header;
-use crate::model::number::{self, POSITIVE};
-use crate::model::time::{Deadline, Millis, Unit};
-use crate::model::words::set_once;
-use crate::server::{Args, Context, Reply, Str};
-use crate::set::{Admission, ExpiringSet};
+use super::{MEMBER, WINDOW};
+use crate::args::number::{self, POSITIVE};
+use crate::args::set_once;
+use crate::error::{Error, Result};
+use crate::format::header::{self, Header};
+use crate::format::time::{Deadline, Millis, Unit};
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply, Str};
+use crate::set::{AddOutcome, AddRequest, Conditions, ExpiringSet};
 
-pub fn add(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
+const TTL: Arg = Arg::double(c"ttl");
+const UNIX_TIME: Arg = Arg::double(c"unix-time");
+const UNIX_MS: Arg = Arg::double(c"unix-ms");
+const EXISTENCE: Arg =
+    Arg::one_of(c"condition", &[Arg::token(c"NX"), Arg::token(c"XX")]).optional();
+const COMPARISON: Arg =
+    Arg::one_of(c"comparison", &[Arg::token(c"GT"), Arg::token(c"LT")]).optional();
+const TRIM: Arg =
+    Arg::block(c"trim", &[Arg::token(c"TRIM"), Arg::token(c"GET").optional()]).optional();
+const MAXCARD: Arg =
+    Arg::block(c"maxcard", &[Arg::integer(c"n").after(c"MAXCARD"), TRIM]).optional();
+const SEEN: Arg = Arg::one_of(c"seen", &[UNIX_TIME.after(c"AT"), UNIX_MS.after(c"PAT")]).optional();
+
+/// `EXPSET.ADD key member ttl [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]]`
+pub const ADD: Command = Command {
+    name: c"expset.add",
+    summary: c"Adds a member that expires after a ttl in seconds, or renews it.",
+    complexity: c"O(log N)",
+    since: c"0.1.0",
+    arity: -4,
+    fast: true,
+    access: Access::Add,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER, TTL, EXISTENCE, COMPARISON, MAXCARD],
+    run: handler!(add),
+};
+
+fn add(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     add_with(ctx, args, number::ttl)
 }
 
-pub fn add_at(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.ADDAT key member unix-time [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]]`
+pub const ADDAT: Command = Command {
+    name: c"expset.addat",
+    summary: c"Adds a member that expires at a unix time in seconds.",
+    complexity: c"O(log N)",
+    since: c"0.1.0",
+    arity: -4,
+    fast: true,
+    access: Access::Add,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER, UNIX_TIME, EXISTENCE, COMPARISON, MAXCARD],
+    run: handler!(add_at),
+};
+
+fn add_at(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     add_with(ctx, args, |word, _| number::unix_time(word, Unit::Seconds).map(Deadline::At))
 }
 
-pub fn add_at_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.PADDAT key member unix-ms [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]]`
+pub const PADDAT: Command = Command {
+    name: c"expset.paddat",
+    summary: c"Adds a member that expires at a unix time in milliseconds.",
+    complexity: c"O(log N)",
+    since: c"0.1.0",
+    arity: -4,
+    fast: true,
+    access: Access::Add,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER, UNIX_MS, EXISTENCE, COMPARISON, MAXCARD],
+    run: handler!(add_at_ms),
+};
+
+fn add_at_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     add_with(ctx, args, |word, _| number::unix_time(word, Unit::Millis).map(Deadline::At))
 }
 
@@ -41,10 +95,24 @@ fn add_with(
         }
     }
     options.validate(ctx, key)?;
-    write(deadline_set(ctx, key, now)?, |set| options.apply(set, member, deadline))
+    options.apply(&mut deadline_set(ctx, key, now)?, member, deadline)
 }
 
-pub fn add_many(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.MADD key member ttl [member ttl ...]`
+pub const MADD: Command = Command {
+    name: c"expset.madd",
+    summary: c"Adds several members, each with its own ttl in seconds.",
+    complexity: c"O(log N) for each member",
+    since: c"0.1.0",
+    arity: -4,
+    fast: true,
+    access: Access::Add,
+    keys: Keys::First,
+    args: &[Arg::KEY, Arg::block(c"data", &[MEMBER, TTL]).repeated()],
+    run: handler!(add_many),
+};
+
+fn add_many(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let now = ctx.now();
     let key = args.next("key")?;
     let mut members = Vec::new();
@@ -54,10 +122,24 @@ pub fn add_many(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
             number::ttl(args.bytes("the last member's ttl")?, now)?,
         ));
     }
-    write(deadline_set(ctx, key, now)?, |set| Ok(set.add_all(&members).into()))
+    Ok(deadline_set(ctx, key, now)?.add_all(&members)?.into())
 }
 
-pub fn touch(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.TOUCH key member window [AT unix-time|PAT unix-ms] [NX|XX] [MAXCARD n [TRIM [GET]]]`
+pub const TOUCH: Command = Command {
+    name: c"expset.touch",
+    summary: c"Records that a member was seen, in a set that keeps a window of time.",
+    complexity: c"O(log N), plus O(E) to widen a window over E expired members",
+    since: c"0.1.0",
+    arity: -4,
+    fast: true,
+    access: Access::Add,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER, WINDOW, SEEN, EXISTENCE, MAXCARD],
+    run: handler!(touch),
+};
+
+fn touch(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let now = ctx.now();
     let (key, member) = (args.next("key")?, new_member(&mut args)?);
     let window = args.parsed("window", number::window)?;
@@ -74,15 +156,14 @@ pub fn touch(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         }
     }
     options.validate(ctx, key)?;
-    let set = ExpiringSet::open_to_add(ctx, key, window, now, |ruled| ruled == window)?;
-    write(set, |set| {
-        set.set_window(window)?;
-        options.apply(set, member, Deadline::At(seen.unwrap_or(now).min(now)))
-    })
+    let header = Header::new(window);
+    let mut set = ExpiringSet::open_to_add(ctx, key, header, now, |ruled| ruled == window)?;
+    set.set_window(window)?;
+    options.apply(&mut set, member, Deadline::At(seen.unwrap_or(now).min(now)))
 }
 
 fn deadline_set<'c>(ctx: &'c mut Context, key: &'c Str, now: Millis) -> Result<ExpiringSet<'c>> {
-    ExpiringSet::open_to_add(ctx, key, 0, now, |_grace| true)
+    ExpiringSet::open_to_add(ctx, key, Header::new(0), now, |_grace| true)
 }
 
 fn new_member<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
@@ -125,12 +206,12 @@ impl Options {
     }
 
     fn apply(&self, set: &mut ExpiringSet<'_>, member: &Str, time: Deadline) -> Result<Reply> {
-        Ok(match set.add(member, time, self.conditions)? {
-            Admission::Joined { displaced: Some(displaced) } if self.get => Reply::Bulk(displaced),
+        Ok(match set.add(&AddRequest { member, time, conditions: self.conditions })? {
+            AddOutcome::Joined { displaced: Some(displaced) } if self.get => Reply::Bulk(displaced),
             _ if self.get => Reply::Nil,
-            Admission::Joined { .. } => true.into(),
-            Admission::Renewed => self.conditions.can_refuse().into(),
-            Admission::Refused => false.into(),
+            AddOutcome::Joined { .. } => true.into(),
+            AddOutcome::Renewed => self.conditions.can_refuse().into(),
+            AddOutcome::Refused => false.into(),
         })
     }
 }

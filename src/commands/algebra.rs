@@ -2,32 +2,76 @@
 
 use std::collections::HashSet;
 
+use crate::args::number::{NOT_NEGATIVE, POSITIVE};
 use crate::config;
-use crate::model::error::{Error, Result};
-use crate::model::number::{NOT_NEGATIVE, POSITIVE};
-use crate::model::slot::key_slot;
-use crate::server::{Args, Context, OwnedStr, Reply, Str};
+use crate::error::{Error, Result};
+use crate::rules::slot::key_slot;
+use crate::server::{Access, Arg, Args, Command, Context, Keys, OwnedStr, Reply, Str};
 use crate::set::Operand;
+
+const NUMKEYS: Arg = Arg::integer(c"numkeys");
 
 /// How many members an intersection tests at a time. With `LIMIT` it starts at the smaller size
 /// and doubles, so that it reads little more than it needs.
 const MIN_PAGE: usize = 16;
 const MAX_PAGE: usize = 1024;
 
-pub fn inter(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.INTER numkeys key [key ...]`
+pub const INTER: Command = Command {
+    name: c"expset.inter",
+    summary: c"Returns the members that are live in every set.",
+    complexity: c"O(M * K) for K sets, the smallest with M live members",
+    since: c"0.1.0",
+    arity: -3,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::Counted,
+    args: &[NUMKEYS, Arg::KEY.repeated()],
+    run: handler!(inter),
+};
+
+fn inter(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let keys = keys(ctx, &mut args)?;
     args.finish()?;
     intersect(ctx, keys, usize::MAX).map(array)
 }
 
-pub fn inter_card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.INTERCARD numkeys key [key ...] [LIMIT n]`
+pub const INTERCARD: Command = Command {
+    name: c"expset.intercard",
+    summary: c"Returns how many members are live in every set.",
+    complexity: c"O(M * K) for K sets, the smallest with M live members",
+    since: c"0.1.0",
+    arity: -3,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::CountedThenOptions,
+    args: &[NUMKEYS, Arg::KEY.repeated(), Arg::integer(c"limit").after(c"LIMIT").optional()],
+    run: handler!(inter_card),
+};
+
+fn inter_card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let keys = keys(ctx, &mut args)?;
     let limit = args.option("LIMIT", |args| args.count("LIMIT", NOT_NEGATIVE))?;
     let limit = limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     Ok(intersect(ctx, keys, limit)?.len().min(limit).into())
 }
 
-pub fn union(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.UNION numkeys key [key ...]`
+pub const UNION: Command = Command {
+    name: c"expset.union",
+    summary: c"Returns the members that are live in any set.",
+    complexity: c"O(M) for M live members in all the sets",
+    since: c"0.1.0",
+    arity: -3,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::Counted,
+    args: &[NUMKEYS, Arg::KEY.repeated()],
+    run: handler!(union),
+};
+
+fn union(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let keys = keys(ctx, &mut args)?;
     args.finish()?;
     let mut all = Vec::new();
@@ -39,7 +83,21 @@ pub fn union(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     Ok(array(firsts.map(|member| member.hold()).collect()))
 }
 
-pub fn diff(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.DIFF numkeys key [key ...]`
+pub const DIFF: Command = Command {
+    name: c"expset.diff",
+    summary: c"Returns the members that are live in the first set and in no other.",
+    complexity: c"O(M * K) for K sets, the first with M live members",
+    since: c"0.1.0",
+    arity: -3,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::Counted,
+    args: &[NUMKEYS, Arg::KEY.repeated()],
+    run: handler!(diff),
+};
+
+fn diff(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let keys = keys(ctx, &mut args)?;
     args.finish()?;
     let operands = operands(ctx, keys)?;

@@ -1,13 +1,33 @@
 //! `INFO`: the one command that shows what is stored as well as what is live.
 
-use super::read;
-use crate::model::error::Result;
-use crate::model::layout::Kind;
-use crate::model::rules::adopt_clause;
-use crate::server::{Args, Context, Reply};
+use super::{SECONDS, read};
+use crate::error::Result;
+use crate::format::layout::Kind;
+use crate::rules::adopt_clause;
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
 use crate::set::ExpiringSet;
 
-pub fn info(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+const UNIT: Arg = Arg::one_of(c"unit", &[Arg::token(c"s"), Arg::token(c"ms"), Arg::token(c"us")]);
+const DEADLINE: Arg =
+    Arg::block(c"deadline", &[Arg::token(c"DEADLINE"), SECONDS.after(c"GRACE").optional()]);
+const KIND: Arg = Arg::one_of(c"kind", &[DEADLINE, SECONDS.after(c"WINDOW")]);
+const ADOPT: Arg = Arg::block(c"preview", &[UNIT, KIND]).after(c"ADOPT").optional();
+
+/// `EXPSET.INFO key [ADOPT s|ms|us (DEADLINE [GRACE seconds]|WINDOW seconds)]`
+pub const INFO: Command = Command {
+    name: c"expset.info",
+    summary: c"Describes a set, or previews an ADOPT clause on any sorted set.",
+    complexity: c"O(log N)",
+    since: c"0.1.0",
+    arity: -2,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[Arg::KEY, ADOPT],
+    run: handler!(info),
+};
+
+fn info(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, now) = (args.next("key")?, ctx.now());
     let preview = args.option("ADOPT", adopt_clause)?;
     let set = match preview {
@@ -15,7 +35,7 @@ pub fn info(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         None => read(ctx, key)?,
     };
     let Some(mut set) = set else { return Ok(Reply::Nil) };
-    let source = match (preview, set.has_header()) {
+    let source = match (preview, set.header().is_some()) {
         (Some(_), _) => "preview",
         (None, true) => "header",
         (None, false) => "rule",

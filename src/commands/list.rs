@@ -1,15 +1,20 @@
 //! Questions about a whole set: `MEMBERS`, `CARD`, `RANDMEMBER` and `SCAN`.
 
-use super::read;
-use crate::model::error::{Error, Result};
-use crate::model::number::{self, ANY, POSITIVE};
-use crate::model::random::Random;
-use crate::model::time::Millis;
-use crate::model::words::set_once;
-use crate::server::{Args, Context, OwnedStr, Reply, Str};
+use super::random::Random;
+use super::{COUNT, WITHIN, read};
+use crate::args::number::{self, ANY, POSITIVE};
+use crate::args::set_once;
+use crate::error::{Error, Result};
+use crate::format::time::Millis;
+use crate::server::{Access, Arg, Args, Command, Context, Keys, OwnedStr, Reply, Str};
 use crate::set::ExpiringSet;
 
-const MOST_REPEATED_DRAWS: i64 = 1_000_000;
+const PAGE: Arg =
+    Arg::block(c"limit", &[Arg::integer(c"offset"), COUNT]).after(c"LIMIT").optional();
+const WITH: Arg =
+    Arg::one_of(c"with", &[Arg::token(c"WITHPTTL"), Arg::token(c"WITHPTIME")]).optional();
+
+const MAX_REPEATED_DRAWS: i64 = 1_000_000;
 /// Fetching one member by rank costs about as much as listing this many.
 const MEMBERS_PER_FETCH: usize = 8;
 
@@ -19,7 +24,21 @@ enum With {
     Time,
 }
 
-pub fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.MEMBERS key [REV] [WITHIN seconds] [LIMIT offset count] [WITHPTTL|WITHPTIME]`
+pub const MEMBERS: Command = Command {
+    name: c"expset.members",
+    summary: c"Returns the live members, due soonest first.",
+    complexity: c"O(log N + M) for M members returned",
+    since: c"0.1.0",
+    arity: -2,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[Arg::KEY, Arg::token(c"REV").optional(), WITHIN, PAGE, WITH],
+    run: handler!(members),
+};
+
+fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
     let (mut reversed, mut within, mut limit, mut with) = (false, None, None, None);
     while !args.is_empty() {
@@ -66,7 +85,21 @@ pub fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     Ok(listed.unwrap_or(Reply::Array(Vec::new())))
 }
 
-pub fn card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.CARD key [WITHIN seconds]`
+pub const CARD: Command = Command {
+    name: c"expset.card",
+    summary: c"Returns the exact number of live members.",
+    complexity: c"O(log N), and O(1) when no member is overdue",
+    since: c"0.1.0",
+    arity: -2,
+    fast: true,
+    access: Access::Inspect,
+    keys: Keys::First,
+    args: &[Arg::KEY, WITHIN],
+    run: handler!(card),
+};
+
+fn card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
     let within = args.option("WITHIN", |args| args.parsed("WITHIN", number::duration))?;
     Ok(read_within(ctx, key, within, |set| set.live_count())?.unwrap_or(0).into())
@@ -85,10 +118,24 @@ fn read_within<T>(
     }
 }
 
-pub fn random_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.RANDMEMBER key [count]`
+pub const RANDMEMBER: Command = Command {
+    name: c"expset.randmember",
+    summary: c"Returns random live members.",
+    complexity: c"O(log N) for each member returned",
+    since: c"0.1.0",
+    arity: -2,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[Arg::KEY, COUNT.optional()],
+    run: handler!(random_member),
+};
+
+fn random_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
     let count = (!args.is_empty())
-        .then(|| args.integer("count", -MOST_REPEATED_DRAWS..=i64::MAX))
+        .then(|| args.integer("count", -MAX_REPEATED_DRAWS..=i64::MAX))
         .transpose()?;
     args.finish()?;
     let mut drawn =
@@ -115,7 +162,26 @@ fn draw(set: &mut ExpiringSet<'_>, count: i64) -> Result<Vec<Reply>> {
     Ok(Reply::members(drawn))
 }
 
-pub fn scan(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.SCAN key cursor [MATCH pattern] [COUNT n]`
+pub const SCAN: Command = Command {
+    name: c"expset.scan",
+    summary: c"Iterates over the live members.",
+    complexity: c"O(log N + COUNT) for each call",
+    since: c"0.1.0",
+    arity: -3,
+    fast: false,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[
+        Arg::KEY,
+        Arg::integer(c"cursor"),
+        Arg::pattern(c"pattern").after(c"MATCH").optional(),
+        COUNT.after(c"COUNT").optional(),
+    ],
+    run: handler!(scan),
+};
+
+fn scan(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, cursor) = (args.next("key")?, args.bytes("cursor")?);
     let cursor = number::parse(cursor).ok_or_else(|| {
         Error::invalid("cursor", cursor, "pass 0, or what the last call returned")

@@ -1,16 +1,44 @@
 //! Questions about named members: `ISMEMBER`, `MISMEMBER`, `TTL`, `PTTL` and `PEXPIRETIME`.
 
-use super::read;
-use crate::model::error::Result;
-use crate::model::time::{Deadline, Millis};
-use crate::server::{Args, Context, Reply};
+use super::{MEMBER, read};
+use crate::error::Result;
+use crate::format::time::{Deadline, Millis};
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
 
-pub fn is_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.ISMEMBER key member`
+pub const ISMEMBER: Command = Command {
+    name: c"expset.ismember",
+    summary: c"Says whether a member is live.",
+    complexity: c"O(1)",
+    since: c"0.1.0",
+    arity: 3,
+    fast: true,
+    access: Access::Inspect,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER],
+    run: handler!(is_member),
+};
+
+fn is_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, member) = (args.next("key")?, args.next("member")?);
     Ok(read(ctx, key)?.is_some_and(|mut set| set.contains(member)).into())
 }
 
-pub fn are_members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.MISMEMBER key member [member ...]`
+pub const MISMEMBER: Command = Command {
+    name: c"expset.mismember",
+    summary: c"Says whether each of several members is live.",
+    complexity: c"O(1) for each member",
+    since: c"0.1.0",
+    arity: -3,
+    fast: true,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER.repeated()],
+    run: handler!(are_members),
+};
+
+fn are_members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let mut set = read(ctx, args.next("key")?)?;
     let answers = args
         .rest()
@@ -19,15 +47,57 @@ pub fn are_members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     Ok(Reply::Array(answers.collect()))
 }
 
-pub fn ttl(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.TTL key member`
+pub const TTL: Command = Command {
+    name: c"expset.ttl",
+    summary: c"Returns the seconds that a member has left.",
+    complexity: c"O(1)",
+    since: c"0.1.0",
+    arity: 3,
+    fast: true,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER],
+    run: handler!(ttl),
+};
+
+fn ttl(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     about_deadline(ctx, args, |deadline, now| (deadline - now + 500) / 1000)
 }
 
-pub fn ttl_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.PTTL key member`
+pub const PTTL: Command = Command {
+    name: c"expset.pttl",
+    summary: c"Returns the milliseconds that a member has left.",
+    complexity: c"O(1)",
+    since: c"0.1.0",
+    arity: 3,
+    fast: true,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER],
+    run: handler!(ttl_ms),
+};
+
+fn ttl_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     about_deadline(ctx, args, |deadline, now| deadline - now)
 }
 
-pub fn expire_time_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
+/// `EXPSET.PEXPIRETIME key member`
+pub const PEXPIRETIME: Command = Command {
+    name: c"expset.pexpiretime",
+    summary: c"Returns a member's deadline as a unix time in milliseconds.",
+    complexity: c"O(1)",
+    since: c"0.1.0",
+    arity: 3,
+    fast: true,
+    access: Access::Read,
+    keys: Keys::First,
+    args: &[Arg::KEY, MEMBER],
+    run: handler!(expire_time_ms),
+};
+
+fn expire_time_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     about_deadline(ctx, args, |deadline, _| deadline)
 }
 

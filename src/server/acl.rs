@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use redis_module::raw;
 
 use super::{Context, Native, OK, OwnedStr, Str};
-use crate::model::error::{Error, Result};
+use crate::error::{Error, Result};
 
 impl Context {
     /// Fails unless the caller's ACL user may read every one of `keys`.

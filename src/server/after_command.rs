@@ -10,15 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
+use super::callbacks::callbacks;
 use super::events::listen;
-use super::{Context, Global, OK, guarded};
+use super::{Context, OK, guarded};
 
-static CALLBACK: Global<fn(&mut Context)> = Global::new(|_| {});
 static REQUESTED: AtomicBool = AtomicBool::new(false);
-
-pub(super) fn set_callback(callback: fn(&mut Context)) {
-    CALLBACK.with(|kept| *kept = callback);
-}
 
 pub(super) fn job_is_queued() -> bool {
     REQUESTED.load(Relaxed)
@@ -47,7 +43,7 @@ unsafe extern "C" fn on_job(ctx: *mut raw::RedisModuleCtx, _: *mut c_void) {
     REQUESTED.store(false, Relaxed);
     // SAFETY: the server passes this call's context.
     let mut ctx = unsafe { Context::new(ctx) };
-    guarded(|| CALLBACK.with(|callback| *callback)(&mut ctx));
+    guarded(|| (callbacks().after_command)(&mut ctx));
 }
 
 /// The subscription stays: ending it from here would free what the server is still using.

@@ -10,8 +10,8 @@ use redis_module::raw::RedisModuleCallReply;
 use super::context::is_7_2_or_later;
 use super::events::ignoring_events_on;
 use super::{Context, OwnedStr, Str};
-use crate::model::Db;
-use crate::model::error::{Error, Quoted, Result};
+use crate::Db;
+use crate::error::{Error, Quoted, Result};
 
 /// A native command that the module depends on.
 #[derive(Clone, Copy)]

@@ -4,9 +4,8 @@ use std::ffi::{CStr, c_int};
 
 use redis_module::raw;
 
-use super::{Context, Reply, Str};
-use crate::model::error::Result;
-use crate::model::words::Words;
+use super::{EntryPoint, Str};
+use crate::args::Words;
 
 /// A command's arguments, after its name.
 pub type Args<'a> = Words<'a, Str>;
@@ -23,7 +22,7 @@ pub struct Command {
     pub access: Access,
     pub keys: Keys,
     pub args: &'static [Arg],
-    pub run: fn(&mut Context, Args<'_>) -> Result<Reply>,
+    pub run: EntryPoint,
 }
 
 /// What a command does to its keys. Flags, key specs and ACL categories all follow from it.

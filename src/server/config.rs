@@ -187,6 +187,6 @@ unsafe extern "C" fn apply<M: Module>(
 ) -> c_int {
     // SAFETY: the server passes this call's context.
     let ctx = unsafe { Context::without_client(ctx) };
-    guarded(|| M::on_event(&ctx, Event::StateChanged));
+    guarded(|| M::on_event(&ctx, Event::ConfigChanged));
     OK
 }

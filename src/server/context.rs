@@ -5,8 +5,8 @@ use std::ffi::c_int;
 use redis_module::raw;
 
 use super::OK;
-use crate::model::Db;
-use crate::model::time::Millis;
+use crate::Db;
+use crate::format::time::Millis;
 
 pub struct Context {
     pub(super) raw: *mut raw::RedisModuleCtx,

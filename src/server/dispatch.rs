@@ -4,23 +4,25 @@ use std::ffi::c_int;
 
 use redis_module::raw;
 
-use super::{Args, Command, Context, Module, OK, Str, guarded};
+use super::{Args, Context, OK, Reply, Str, guarded};
+use crate::error::Result;
 
-/// The server does not say which command it is calling, so each needs its own C function.
-/// `None` past the end of this list, which may be longer than the command table.
-pub(super) fn entry_point<M: Module>(index: usize) -> raw::RedisModuleCmdFunc {
-    macro_rules! among {
-        ($($index:literal)*) => {
-            match index {
-                $($index if const { $index < M::COMMANDS.len() } => Some(enter::<M, $index>),)*
-                _ => None,
-            }
-        };
-    }
-    among!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
+/// The server does not say which command it is calling, so each needs its own C function. A type
+/// for each command makes the compiler write one.
+pub trait Handler {
+    fn run(ctx: &mut Context, args: Args<'_>) -> Result<Reply>;
 }
 
-unsafe extern "C" fn enter<M: Module, const INDEX: usize>(
+#[derive(Clone, Copy)]
+pub struct EntryPoint(pub(super) raw::RedisModuleCmdFunc);
+
+impl EntryPoint {
+    pub const fn of<H: Handler>() -> Self {
+        Self(Some(enter::<H>))
+    }
+}
+
+unsafe extern "C" fn enter<H: Handler>(
     ctx: *mut raw::RedisModuleCtx,
     argv: *mut *mut raw::RedisModuleString,
     argc: c_int,
@@ -32,16 +34,16 @@ unsafe extern "C" fn enter<M: Module, const INDEX: usize>(
             std::slice::from_raw_parts(argv.cast::<&Str>().add(1), argc as usize - 1),
         )
     };
-    if guarded(|| serve::<M>(&mut ctx, &M::COMMANDS[INDEX], args)).is_none() {
-        ctx.reply_error("ERR", "internal error in expset: see the server's log");
-    }
+    serve(&mut ctx, H::run, args);
     OK
 }
 
-fn serve<M: Module>(ctx: &mut Context, command: &Command, args: &[&Str]) {
-    M::before_command(ctx, args);
-    match (command.run)(ctx, Args::new(args)) {
+fn serve(ctx: &mut Context, run: fn(&mut Context, Args<'_>) -> Result<Reply>, args: &[&Str]) {
+    let served = guarded(|| match run(ctx, Args::new(args)) {
         Ok(reply) => ctx.reply(reply),
         Err(error) => ctx.reply_error(error.code(), &error.to_string()),
+    });
+    if served.is_none() {
+        ctx.reply_error("ERR", "internal error in expset: see the server's log");
     }
 }

@@ -8,16 +8,12 @@ use redis_module::raw;
 
 use super::valkey::{is_valkey, rename_target, take_arrivals, watch_for_arrivals};
 use super::{Context, Global, Module, OK, OwnedStr, Str, guarded};
-use crate::model::Db;
-use crate::model::time::Millis;
+use crate::Db;
 
 pub enum Event {
-    /// The server's cron, which comes round again within `period`.
-    Heartbeat {
-        period: Millis,
-    },
-    /// The role, a load or a config.
-    StateChanged,
+    /// The role has changed, or a load has begun or ended.
+    RoleChanged,
+    ConfigChanged,
     /// One database, or all.
     Flushed(Option<Db>),
     Swapped(Db, Db),
@@ -120,7 +116,7 @@ unsafe extern "C" fn on_server_event<M: Module>(
                 }
 
                 let hz = (*data.cast::<raw::RedisModuleCronLoopInfo>()).hz;
-                Event::Heartbeat { period: (1000 / hz.max(1)).into() }
+                return M::on_heartbeat(&mut ctx, (1000 / hz.max(1)).into());
             }
             (raw::REDISMODULE_EVENT_LOADING, _) => {
                 // With any subscriber to KEY, a load that replaces a key aborts the server.
@@ -132,9 +128,9 @@ unsafe extern "C" fn on_server_event<M: Module>(
                         callback.filter(|_| !ctx.is_loading()),
                     );
                 }
-                Event::StateChanged
+                Event::RoleChanged
             }
-            (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, _) => Event::StateChanged,
+            (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, _) => Event::RoleChanged,
             (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => {
                 Event::Flushed(
                     Some((*data.cast::<raw::RedisModuleFlushInfo>()).dbnum).filter(|db| *db >= 0),

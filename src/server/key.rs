@@ -7,7 +7,7 @@ use redis_module::raw;
 
 use super::events::ignoring_events_on;
 use super::{Context, Native, OK, OwnedStr, Str};
-use crate::model::layout::Scores;
+use crate::format::layout::Scores;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
@@ -222,7 +222,7 @@ impl<'k> Walk<'k> {
     }
 
     /// Steps over up to `count` members without copying them. Returns how many there were.
-    pub fn pass(&mut self, count: usize) -> usize {
+    pub fn advance(&mut self, count: usize) -> usize {
         let mut passed = 0;
         while passed < count && !self.is_done() {
             // SAFETY: the handle is open and on a member, and the set has not changed.
@@ -249,7 +249,7 @@ impl Iterator for Walk<'_> {
         let member = unsafe {
             OwnedStr::from_raw(api!(RedisModule_ZsetRangeCurrentElement)(self.key?, &mut score))
         };
-        self.pass(1);
+        self.advance(1);
         Some(Entry { member, score })
     }
 }

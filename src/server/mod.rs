@@ -26,6 +26,7 @@ mod after_command;
 #[cfg(not(test))]
 mod allocator;
 mod call;
+mod callbacks;
 mod command;
 mod config;
 mod context;
@@ -47,6 +48,7 @@ pub use call::{CallReply, Native, Value};
 pub use command::{Access, Arg, Args, Command, Keys};
 pub use config::{FlagConfig, NumberConfig, TextConfig};
 pub use context::Context;
+pub use dispatch::{EntryPoint, Handler};
 pub use events::{Event, KeyEvent};
 pub use global::Global;
 pub use key::{Entry, Key, KeyType, Mode};
@@ -55,7 +57,6 @@ pub use module::{Loader, Module, on_load, on_unload};
 pub use reply::Reply;
 pub use scan::Cursor;
 pub use string::{OwnedStr, Str, header_name};
-pub use timer::Timer;
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
 const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;

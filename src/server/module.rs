@@ -6,13 +6,13 @@ use std::marker::PhantomData;
 use redis_module::raw;
 
 use super::after_command::job_is_queued;
+use super::callbacks::set_callbacks;
 use super::context::server_version;
-use super::dispatch::entry_point;
 use super::register::register;
 use super::string::release_header_name;
 use super::valkey::{forget_arrivals, is_valkey};
 use super::{Command, Context, ERR, Event, KeyEvent, OK, Str, events, guarded, info, log_warning};
-use crate::model::time::Millis;
+use crate::format::time::Millis;
 
 /// What the rest of the crate gives this layer.
 pub trait Module: Sized {
@@ -23,8 +23,9 @@ pub trait Module: Sized {
     /// False if the server refuses one.
     fn register_configs(loader: &Loader<Self>) -> bool;
     fn on_loaded();
-    /// Runs before each of [`Self::COMMANDS`].
-    fn before_command(ctx: &mut Context, args: &[&Str]);
+    /// The server's cron, which comes round again within `period`.
+    fn on_heartbeat(ctx: &mut Context, period: Millis);
+    fn on_timer(ctx: &mut Context);
     /// Runs when [`Context::call_back_after_command`] has asked for it, and may write.
     fn after_command(ctx: &mut Context);
     fn on_event(ctx: &Context, event: Event);
@@ -102,8 +103,8 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
         | if is_valkey() { VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION } else { 0 };
     // SAFETY: the context is valid.
     unsafe { api!(RedisModule_SetModuleOptions)(loader.ctx.raw, options as c_int) };
-    for (index, command) in M::COMMANDS.iter().enumerate() {
-        register(&loader.ctx, command, entry_point::<M>(index))
+    for command in M::COMMANDS {
+        register(&loader.ctx, command)
             .ok_or_else(|| format!("{:?} could not be registered", command.name))?;
     }
     // SAFETY: this runs inside `OnLoad`.
@@ -112,7 +113,7 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
         return Err("a config was refused: see above".into());
     }
     // Last, because Redis 7.0 keeps the subscriptions of a module that failed to load.
-    super::after_command::set_callback(M::after_command);
+    set_callbacks::<M>();
     events::subscribe::<M>(&loader.ctx);
     // SAFETY: this runs inside `OnLoad`.
     unsafe { api!(RedisModule_RegisterInfoFunc)(loader.ctx.raw, Some(info::on_info::<M>)) };

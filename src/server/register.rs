@@ -8,11 +8,7 @@ use redis_module::raw;
 
 use super::{Arg, Command, Context, Keys, OK};
 
-pub(super) fn register(
-    ctx: &Context,
-    command: &Command,
-    entry_point: raw::RedisModuleCmdFunc,
-) -> Option<()> {
+pub(super) fn register(ctx: &Context, command: &Command) -> Option<()> {
     let (class, categories) = command.access.class();
     let fast = if command.fast { " fast" } else { "" };
     let flags = CString::new([class, fast].concat()).ok()?;
@@ -38,7 +34,7 @@ pub(super) fn register(
         succeeded(api!(RedisModule_CreateCommand)(
             ctx.raw,
             name,
-            Some(entry_point?),
+            command.run.0,
             flags.as_ptr(),
             0,
             0,

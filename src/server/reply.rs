@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_long};
 
 use super::{CallReply, Context, Entry, Key, OwnedStr};
-use crate::model::layout::Scores;
+use crate::format::layout::Scores;
 
 pub enum Reply {
     Nil,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw::RedisModuleString;
 
-use crate::model::header;
+use crate::format::header;
 
 /// A `&Str` is the server's own pointer, so a `&[&Str]` is an `argv` as it stands.
 #[repr(C)]

@@ -1,12 +1,26 @@
 //! Following keys on Valkey without keyspace events of the generic class.
 //!
 //! Valkey (9.0.3 and 9.1.0 at least) runs a module's event handler on the real client, selects the
-//! event's database there, and does not select the old one again. With any subscriber to that
-//! class, `MOVE` and `COPY ... DB` leave the client, the replication stream and an AOF replay in the
-//! wrong database. Sorted-set events always name the client's own database, so they are safe.
+//! event's database there, and does not select the old one again. So with any subscriber to generic
+//! events, this goes wrong, for the client, its replicas and an AOF replay alike:
 //!
-//! Instead, the server event for unlinked keys says what has gone, and a command filter notes the
-//! names that values may be about to arrive at.
+//! ```text
+//! SELECT 0
+//! MOVE k 1     raises move_to in database 1
+//! SET j x      lands in database 1
+//! ```
+//!
+//! Sorted-set events always name the client's own database, so they are safe. In place of the rest:
+//!
+//! - The server event for unlinked keys says what has gone.
+//! - A command filter notes the names that values may be about to arrive at. It runs before the
+//!   command, and does not know the database. So the next cron run reports the names, and they are
+//!   tried in every database.
+//!
+//! ```text
+//! filter sees RENAME a b ---------------------> running -> next command -> run -> cron
+//!                       `-> in MULTI: queued -> EXEC -'
+//! ```
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;

@@ -1,6 +1,6 @@
 //! Writing the header of a sorted set that a native command has left in the wrong state.
 
-use crate::model::header::{self, Header};
+use crate::format::header::{self, Header};
 use crate::server::{Context, Key, KeyType, Mode, Str, header_name};
 
 /// Whether a `Z*STORE` result holds what came of one or more headers.
@@ -18,5 +18,5 @@ pub fn restore_header(ctx: &mut Context, name: &Str, header: Header) -> bool {
     let mut key = Key::new(ctx, name, Mode::Background);
     key.key_type() == KeyType::SortedSet
         && key.score(header_name()).is_none()
-        && key.store(&[(header.score(), header_name())]) == 1
+        && key.store([(header.score(), header_name())].into_iter()) == 1
 }

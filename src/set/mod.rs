@@ -1,42 +1,62 @@
 //! An expiring set: the server's sorted set, seen through a layout at one moment.
 //!
-//! This file recognises one, and answers what needs no order. Nothing in this layer knows of the
-//! schedule, so no answer can depend on it.
+//! Reads (`read`, `order`, `operand`) work from the stored data and the clock alone, so no answer
+//! can depend on the schedule. A write has three steps:
+//!
+//! 1. `add`, `remove` or `expire` reads what it needs, and asks `decide` what follows.
+//! 2. It describes the result as a `Change`.
+//! 3. `apply` makes that change. Nothing else writes to a set.
+//!
+//! This file recognises a set.
 
+mod add;
 mod announce;
+mod apply;
+mod change;
+mod decide;
 mod expire;
 mod header_repair;
+mod open_to_add;
 mod operand;
 mod order;
+mod read;
+mod remove;
 mod sorted_set;
-mod write;
 
-pub use expire::OnStreamFailure;
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+pub use add::{AddOutcome, AddRequest};
+pub use apply::WhenBlocked;
+pub use decide::Conditions;
 pub use header_repair::{has_copied_header, restore_header, strip_header};
 pub use operand::Operand;
-pub use write::Admission;
 
 use crate::config;
-use crate::model::error::{Error, Result};
-use crate::model::header::{self, Header};
-use crate::model::layout::{Kind, Layout};
-use crate::model::time::{Deadline, Millis};
-use crate::server::{Context, Entry, Key, KeyType, Mode, OwnedStr, Str, header_name};
+use crate::error::{Error, Result};
+use crate::format::header::{self, Header};
+use crate::format::layout::Layout;
+use crate::format::time::{Deadline, Millis};
+use crate::rules::Rule;
+use crate::schedule::SetInfo;
+use crate::server::{Context, Key, KeyType, Mode, Str, header_name};
+use crate::tracker::{self, Growth};
 
 pub struct ExpiringSet<'c> {
     key: Key<'c>,
     layout: Layout,
-    has_header: bool,
+    /// `None` for an adopted set. A set that does not exist yet gets it with its first member.
+    header: Option<Header>,
     now: Millis,
-    /// The earliest deadline that writes through this value have made.
-    earliest_written: Deadline,
+    /// Looked up when first needed: most reads never do.
+    rule: OnceCell<Option<Arc<Rule>>>,
     /// Set when a write finds that, under this layout, no member has expired.
     all_live: bool,
 }
 
 impl<'c> ExpiringSet<'c> {
-    fn new(key: Key<'c>, layout: Layout, has_header: bool, now: Millis) -> Self {
-        Self { key, layout, has_header, now, earliest_written: Deadline::Never, all_live: false }
+    fn new(key: Key<'c>, layout: Layout, header: Option<Header>, now: Millis) -> Self {
+        Self { key, layout, header, now, rule: OnceCell::new(), all_live: false }
     }
 
     /// `None` for a missing key. The set may have no live member.
@@ -50,7 +70,7 @@ impl<'c> ExpiringSet<'c> {
     }
 
     fn from_key(mut key: Key<'c>, now: Millis) -> Result<Option<Self>> {
-        Ok(identify(&mut key)?.map(|(layout, has_header)| Self::new(key, layout, has_header, now)))
+        Ok(identify(&mut key)?.map(|(layout, header)| Self::new(key, layout, header, now)))
     }
 
     /// For a key that is probably not ours. It rules most out by score, because looking for a
@@ -58,10 +78,10 @@ impl<'c> ExpiringSet<'c> {
     pub fn recognise(ctx: &'c mut Context, name: &'c Str) -> Option<Self> {
         let mut key = Key::new(ctx, name, Mode::Background);
         let header = key.has_any(header::SCORES).then(|| read_header(&mut key)).flatten();
-        let layout =
-            header.or_else(|| adoption(&key).filter(|_| key.key_type() == KeyType::SortedSet))?;
+        let layout = (header.map(Header::layout))
+            .or_else(|| adoption(&key).filter(|_| key.key_type() == KeyType::SortedSet))?;
         let now = key.context().now();
-        Some(Self::new(key, layout, header.is_some(), now))
+        Some(Self::new(key, layout, header, now))
     }
 
     /// Any sorted set, as `layout` would read it.
@@ -75,159 +95,48 @@ impl<'c> ExpiringSet<'c> {
         if !holds_sorted_set(&mut key)? {
             return Ok(None);
         }
-        let has_header = read_header(&mut key).is_some();
-        Ok(Some(Self::new(key, layout, has_header, now)))
+        let header = read_header(&mut key);
+        Ok(Some(Self::new(key, layout, header, now)))
     }
 
     pub fn name(&self) -> &'c Str {
         self.key.name()
     }
 
-    pub fn context(&self) -> &Context {
-        self.key.context()
-    }
-
     pub fn layout(&self) -> Layout {
         self.layout
     }
 
-    pub fn has_header(&self) -> bool {
-        self.has_header
-    }
-
     pub fn header(&self) -> Option<Header> {
-        Header::new(self.layout.window).filter(|_| self.has_header)
+        self.header
     }
 
     pub fn now(&self) -> Millis {
         self.now
     }
 
-    /// Reads the set as if its window were at most `window`.
-    pub fn read_within<T>(
-        &mut self,
-        window: Millis,
-        read: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        // With no live member there is no set, and so no wrong kind.
-        if self.layout.kind == Kind::Deadline && self.has_live() {
-            return Err(Error::WithinOnDeadlineSet);
-        }
-        let whole = self.layout;
-        self.layout = whole.within(window);
-        let answer = read(self);
-        self.layout = whole;
-        answer
+    fn rule(&self) -> Option<&Arc<Rule>> {
+        let look_up = || config::rule_for(self.key.context().db(), self.name().bytes());
+        self.rule.get_or_init(look_up).as_ref()
     }
 
-    /// Live and expired members alike.
-    pub fn stored_count(&mut self) -> usize {
-        self.key.len().saturating_sub(self.has_header.into())
+    /// What the schedule keeps of the set.
+    pub fn info(&mut self) -> SetInfo {
+        SetInfo { size: self.key.probable_len(), header: self.header }
     }
 
-    /// [`Self::stored_count`] for the schedule, which needs only a hint.
-    pub fn probable_count(&mut self) -> usize {
-        self.key.probable_len().saturating_sub(self.has_header.into())
-    }
-
-    pub fn expired_count(&mut self) -> Result<usize> {
-        self.key.count(self.layout.expired(self.now))
-    }
-
-    pub fn live_count(&mut self) -> Result<usize> {
-        Ok(self.stored_count() - self.expired_count()?)
-    }
-
-    pub fn pending_count(&mut self) -> Result<usize> {
-        self.key.count(self.layout.pending(self.now))
-    }
-
-    pub fn has_expired(&mut self) -> bool {
-        self.key.has_any(self.layout.expired(self.now))
-    }
-
-    fn has_live(&mut self) -> bool {
-        !self.key.walk_back(self.layout.pending(self.now)).is_done() || self.has_persistent()
-    }
-
-    fn has_persistent(&mut self) -> bool {
-        let header = usize::from(self.has_header);
-        self.key.has_any(self.layout.above_times())
-            || self.key.walk(self.layout.below_times()).pass(header + 1) > header
-    }
-
-    /// `None` unless the member is live.
-    pub fn deadline_of(&mut self, member: &Str) -> Option<Deadline> {
-        self.live_score(member).map(|score| self.layout.deadline(score))
-    }
-
-    pub fn contains(&mut self, member: &Str) -> bool {
-        self.live_score(member).is_some()
-    }
-
-    fn live_score(&mut self, member: &Str) -> Option<f64> {
-        self.stored_score(member).filter(|score| self.layout.is_live(*score, self.now))
-    }
-
-    fn stored_score(&mut self, member: &Str) -> Option<f64> {
-        self.key.score(member).filter(|score| !self.is_header(member, *score))
-    }
-
-    fn is_header(&self, member: &Str, score: f64) -> bool {
-        self.has_header && header::SCORES.contains(&score) && member.bytes() == header::NAME
-    }
-
-    /// The earliest deadline in the set, passed or not.
-    pub fn first_deadline(&mut self) -> Deadline {
-        let first = self.key.walk(self.layout.times()).next();
-        self.deadline_of_entry(first)
-    }
-
-    /// The earliest deadline that has yet to pass.
-    pub fn next_deadline(&mut self) -> Deadline {
-        let next = self.key.walk(self.layout.pending(self.now)).next();
-        self.deadline_of_entry(next)
-    }
-
-    /// When the last live member goes.
-    pub fn last_deadline(&mut self) -> Deadline {
-        if self.has_persistent() {
-            return Deadline::Never;
-        }
-        let last = self.key.walk_back(self.layout.pending(self.now)).next();
-        last.map_or(Deadline::At(self.now), |entry| self.layout.deadline(entry.score))
-    }
-
-    fn deadline_of_entry(&self, entry: Option<Entry>) -> Deadline {
-        entry.map_or(Deadline::Never, |entry| self.layout.deadline(entry.score))
-    }
-
-    /// One step of a scan: the next cursor, and the live members that it found.
-    pub fn scan(
-        &mut self,
-        cursor: u64,
-        pattern: Option<&Str>,
-        count: i64,
-    ) -> Result<(OwnedStr, Vec<Entry>)> {
-        if !self.has_live() {
-            return Ok((OwnedStr::integer(0), Vec::new()));
-        }
-        let (cursor, mut found) = self.key.scan(cursor, pattern, count)?;
-        found.retain(|entry| {
-            self.layout.is_live(entry.score, self.now)
-                && !self.is_header(&entry.member, entry.score)
-        });
-        Ok((cursor, found))
+    /// Makes sure that the timer visits the set by `deadline`.
+    pub fn track(&mut self, deadline: Deadline, growth: Growth) {
+        let info = self.info();
+        tracker::track(self.key.context(), self.name().bytes(), deadline, info, growth);
     }
 }
 
-/// The layout of the set at `key`, and whether a header gave it. A header outranks a rule.
-fn identify(key: &mut Key<'_>) -> Result<Option<(Layout, bool)>> {
+/// The layout of the set at `key`, and its header if it has one. A header outranks a rule.
+fn identify(key: &mut Key<'_>) -> Result<Option<(Layout, Option<Header>)>> {
     match read_header(key) {
-        Some(layout) => Ok(Some((layout, true))),
-        None if holds_sorted_set(key)? => {
-            Ok(Some((adoption(key).ok_or(Error::NotAdopted)?, false)))
-        }
+        Some(header) => Ok(Some((header.layout(), Some(header)))),
+        None if holds_sorted_set(key)? => Ok(Some((adoption(key).ok_or(Error::NotAdopted)?, None))),
         None => Ok(None),
     }
 }
@@ -236,14 +145,14 @@ fn holds_sorted_set(key: &mut Key<'_>) -> Result<bool> {
     match key.key_type() {
         KeyType::SortedSet => Ok(true),
         KeyType::Missing => Ok(false),
-        KeyType::Set | KeyType::Other => Err(Error::WrongType),
+        _ => Err(Error::WrongType),
     }
 }
 
-fn read_header(key: &mut Key<'_>) -> Option<Layout> {
-    key.score(header_name()).and_then(header::layout)
+fn read_header(key: &mut Key<'_>) -> Option<Header> {
+    key.score(header_name()).and_then(Header::from_score)
 }
 
 fn adoption(key: &Key<'_>) -> Option<Layout> {
-    config::adoption(key.context().db(), key.name().bytes())
+    config::rule_for(key.context().db(), key.name().bytes())?.adopt
 }

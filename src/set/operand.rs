@@ -2,8 +2,8 @@
 
 use super::ExpiringSet;
 use super::order::Positions;
-use crate::model::error::Result;
-use crate::model::time::Millis;
+use crate::error::Result;
+use crate::format::time::Millis;
 use crate::server::{Context, Cursor, Key, KeyType, Mode, Native, OwnedStr, Str, Value};
 
 /// Only one key can be open at a time, so an operand opens its own for each question.

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use super::ExpiringSet;
 use super::sorted_set::Ranks;
-use crate::model::error::Result;
+use crate::error::Result;
 use crate::server::{Entry, Reply, header_name};
 
 pub type Positions = Range<usize>;
@@ -131,7 +131,7 @@ impl ExpiringSet<'_> {
 
     fn descending_past_header(&mut self, zone: &Ranks, positions: Positions) -> Result<Vec<Entry>> {
         let header_score =
-            (self.has_header && !positions.is_empty()).then(|| self.key.score(header_name()));
+            (self.header.is_some() && !positions.is_empty()).then(|| self.key.score(header_name()));
         let Some(header_score) = header_score.flatten() else {
             return self.descending(zone, positions);
         };

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use crate::model::error::Result;
-use crate::model::layout::Scores;
-use crate::model::number;
+use crate::args::number;
+use crate::error::Result;
+use crate::format::layout::Scores;
 use crate::server::{CallReply, Entry, Key, Native, OwnedStr, Reply, Str, Value};
 
 pub type Ranks = Range<usize>;
@@ -22,7 +22,7 @@ impl<'c> Key<'c> {
 
     pub(super) fn count(&mut self, scores: Scores) -> Result<usize> {
         let mut walk = self.walk(scores.clone());
-        let passed = walk.pass(SHORT_WALK);
+        let passed = walk.advance(SHORT_WALK);
         if walk.is_done() {
             return Ok(passed);
         }
@@ -82,26 +82,24 @@ impl<'c> Key<'c> {
         Ok((cursor, parts.next().map_or_else(Vec::new, scored_members)))
     }
 
-    /// Returns how many members are new.
-    pub(super) fn store(&mut self, entries: &[(f64, &Str)]) -> usize {
-        let (mut changed, mut added) = (false, 0);
-        for is_new in entries.iter().filter_map(|(score, member)| self.zadd(*score, member)) {
-            changed = true;
+    /// One `ZADD`. Returns how many members are new.
+    pub(super) fn store<'m>(&mut self, entries: impl Iterator<Item = (f64, &'m Str)>) -> usize {
+        let (mut first, mut others, mut added) = (None, Vec::new(), 0);
+        for (score, member) in entries {
+            let Some(is_new) = self.zadd(score, member) else { continue };
             added += usize::from(is_new);
+            match first {
+                None => first = Some((score_text(score), member)),
+                Some(_) => others.push((score_text(score), member)),
+            }
         }
-        match entries {
-            _ if !changed => {}
-            // The common case, without the vectors.
-            [(score, member)] => {
-                self.commit(Native::ZADD, &[self.name(), &score_text(*score), member], c"zadd")
-            }
-            _ => {
-                let scores: Vec<_> = entries.iter().map(|(score, _)| score_text(*score)).collect();
-                let pairs =
-                    scores.iter().zip(entries).flat_map(|(score, (_, member))| [score, *member]);
-                let args: Vec<&Str> = [self.name()].into_iter().chain(pairs).collect();
-                self.commit(Native::ZADD, &args, c"zadd");
-            }
+        let Some((score, member)) = &first else { return 0 };
+        let start = [self.name(), score, member];
+        if others.is_empty() {
+            self.commit(Native::ZADD, &start, c"zadd");
+        } else {
+            let rest = others.iter().flat_map(|(score, member)| [&**score, *member]);
+            self.commit(Native::ZADD, &start.into_iter().chain(rest).collect::<Vec<_>>(), c"zadd");
         }
         added
     }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::layout::Kind;
-use super::time::Millis;
+use crate::format::layout::Kind;
+use crate::format::time::Millis;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -106,11 +106,11 @@ pub struct Quoted(String);
 
 impl Quoted {
     /// Two of these and a message fit in the 256 bytes that `CONFIG SET` keeps of an error.
-    const LONGEST: usize = 60;
+    const MAX_LEN: usize = 60;
 
     pub fn new(bytes: &[u8]) -> Self {
         let mut escaped = bytes.escape_ascii().map(char::from);
-        let mut text: String = escaped.by_ref().take(Self::LONGEST).collect();
+        let mut text: String = escaped.by_ref().take(Self::MAX_LEN).collect();
         if escaped.next().is_some() {
             text.push_str("...");
         }

@@ -3,9 +3,9 @@
 //! A key with a 12-byte name takes 72 bytes. An ordered map in place of the heap adds 33.
 
 use super::chunked::Chunked;
-use super::header::Header;
 use super::name_table::{Id, NameTable};
-use super::time::Millis;
+use crate::format::header::Header;
+use crate::format::time::Millis;
 
 /// A node's children lie side by side, so more of them means fewer cache misses on the way down.
 const CHILDREN: usize = 4;
@@ -49,7 +49,7 @@ impl KeyQueue {
         self.len() - self.never_due
     }
 
-    pub fn info(&mut self, key: &[u8]) -> Option<SetInfo> {
+    pub fn info(&self, key: &[u8]) -> Option<SetInfo> {
         let slot = self.table.value(self.table.find(key)?);
         Some(SetInfo { size: slot.size as usize, header: slot.header })
     }
@@ -69,7 +69,7 @@ impl KeyQueue {
             self.heap.push(Node { time: Millis::MAX, id });
             id
         });
-        let slot = self.table.value(id);
+        let slot = self.table.value_mut(id);
         slot.header = header;
         let old_size = std::mem::replace(&mut slot.size, size.try_into().unwrap_or(u32::MAX));
         let place = slot.place as usize;
@@ -77,7 +77,7 @@ impl KeyQueue {
         if plan(old_time) != old_time {
             self.never_due += usize::from(plan(old_time) == Millis::MAX);
             self.never_due -= usize::from(old_time == Millis::MAX);
-            self.settle(place, Node { time: plan(old_time), id });
+            self.sift(place, Node { time: plan(old_time), id });
         }
         size.saturating_sub(old_size as usize)
     }
@@ -87,7 +87,7 @@ impl KeyQueue {
         let place = self.table.value(id).place as usize;
         self.never_due -= usize::from(self.heap[place].time == Millis::MAX);
         if let Some(last) = self.heap.pop().filter(|last| last.id != id) {
-            self.settle(place, last);
+            self.sift(place, last);
         }
         if let Some(moved) = self.table.swap_remove(id) {
             self.heap[moved.place as usize].id = id;
@@ -95,15 +95,15 @@ impl KeyQueue {
     }
 
     /// Frees up to `count` keys of a queue that is only waiting to be dropped.
-    pub fn dismantle(&mut self, count: usize) {
-        self.table.dismantle(count);
+    pub fn free_some(&mut self, count: usize) {
+        self.table.free_some(count);
         while self.heap.len() > self.table.len() {
             self.heap.pop();
         }
     }
 
     /// Moves the hole at `place` up or down until `node` belongs in it.
-    fn settle(&mut self, mut place: usize, node: Node) {
+    fn sift(&mut self, mut place: usize, node: Node) {
         let time_at = |heap: &Chunked<Node>, place: usize| heap[place].time;
         loop {
             let parent = place.checked_sub(1).map(|before| before / CHILDREN);
@@ -121,6 +121,19 @@ impl KeyQueue {
 
     fn put(&mut self, place: usize, node: Node) {
         self.heap[place] = node;
-        self.table.value(node.id).place = place as u32;
+        self.table.value_mut(node.id).place = place as u32;
+    }
+
+    #[cfg(test)]
+    pub fn validate(&self) {
+        self.table.validate();
+        assert_eq!(self.table.len(), self.heap.len());
+        let never_due = (0..self.len()).filter(|place| self.heap[*place].time == Millis::MAX);
+        assert_eq!(never_due.count(), self.never_due);
+        for place in 0..self.len() {
+            let Node { time, id } = self.heap[place];
+            assert_eq!(self.table.value(id).place as usize, place);
+            assert!(self.heap[place.saturating_sub(1) / CHILDREN].time <= time, "out of order");
+        }
     }
 }

@@ -4,8 +4,8 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::error::{Error, Result};
-use super::time::{Deadline, LONGEST_WINDOW, Millis, TIMES, Unit};
+use crate::error::{Error, Result};
+use crate::format::time::{Deadline, MAX_WINDOW, Millis, TIMES, Unit};
 
 pub const ANY: RangeInclusive<i64> = i64::MIN..=i64::MAX;
 pub const NOT_NEGATIVE: RangeInclusive<i64> = 0..=i64::MAX;
@@ -57,7 +57,7 @@ fn duration_from(seconds: f64, word: &[u8], what: &'static str) -> Result<Millis
 
 pub fn window(word: &[u8], what: &'static str) -> Result<Millis> {
     match duration(word, what)? {
-        window @ ..=LONGEST_WINDOW => Ok(window),
+        window @ ..=MAX_WINDOW => Ok(window),
         _ => Err(Error::invalid(what, word, "must be at most ten years (is it in milliseconds?)")),
     }
 }

@@ -1,36 +1,46 @@
-//! The `expset.rules` language: `glob clause...; glob clause...`.
+//! The `expset.rules` language: `glob clause...; glob clause...`. No server calls.
+
+mod glob;
+pub mod slot;
+mod stream_name;
 
 use std::sync::Arc;
 
-use super::Db;
-use super::error::{Error, Quoted, Result};
-use super::glob::Glob;
-use super::layout::{Kind, Layout};
-use super::number::{self, POSITIVE};
-use super::stream_name::StreamName;
-use super::time::{Millis, Unit};
-use super::words::{Words, set_once};
+use crate::Db;
+use crate::args::number::{self, POSITIVE};
+use crate::args::{Words, set_once};
+use crate::error::{Error, Quoted, Result};
+use crate::format::layout::{Kind, Layout};
+use crate::format::time::{Millis, Unit};
+use glob::Glob;
+use stream_name::StreamName;
 
-const MOST_RULES: usize = 256;
-const MOST_BYTES: usize = 64 * 1024;
+const MAX_RULES: usize = 256;
+const MAX_BYTES: usize = 64 * 1024;
 const DEFAULT_MAXLEN: i64 = 1_000_000;
 
 #[derive(Debug, Default)]
-pub struct Rules(Vec<Rule>);
+pub struct Rules(Vec<Arc<Rule>>);
 
 #[derive(Debug, PartialEq)]
 pub struct Rule {
     glob: Glob,
     db: Option<Db>,
     pub adopt: Option<Layout>,
-    pub audience: Option<Arc<Audience>>,
+    pub notify: NotifyTargets,
 }
 
 /// Who is told of a set's expiries.
 #[derive(Debug, PartialEq)]
-pub struct Audience {
+pub struct NotifyTargets {
     pub publish: bool,
     pub stream: Option<Stream>,
+}
+
+impl NotifyTargets {
+    pub fn any(&self) -> bool {
+        self.publish || self.stream.is_some()
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -44,7 +54,7 @@ pub struct Stream {
 impl Rules {
     /// The error names the rule and the word.
     pub fn parse(text: &[u8], in_cluster: bool) -> std::result::Result<Self, String> {
-        if text.len() > MOST_BYTES {
+        if text.len() > MAX_BYTES {
             return Err(format!(
                 "the rules take {} bytes, and at most 64 KiB are allowed",
                 text.len()
@@ -59,11 +69,11 @@ impl Rules {
         for (position, words) in (1..).zip(rules) {
             let named =
                 |why: String| format!("rule {position} {}: {why}", Quoted::new(&words.join(&b' ')));
-            if position > MOST_RULES {
-                return Err(named(format!("at most {MOST_RULES} rules are allowed")));
+            if position > MAX_RULES {
+                return Err(named(format!("at most {MAX_RULES} rules are allowed")));
             }
             let rule = Rule::parse(Words::new(&words), in_cluster);
-            parsed.push(rule.map_err(|error| named(error.to_string()))?);
+            parsed.push(Arc::new(rule.map_err(|error| named(error.to_string()))?));
         }
         Ok(Self(parsed))
     }
@@ -77,7 +87,7 @@ impl Rules {
     }
 
     /// The first rule that matches decides.
-    pub fn for_key(&self, db: Db, key: &[u8]) -> Option<&Rule> {
+    pub fn for_key(&self, db: Db, key: &[u8]) -> Option<&Arc<Rule>> {
         self.0.iter().find(|rule| rule.db.is_none_or(|only| only == db) && rule.glob.matches(key))
     }
 }
@@ -113,13 +123,11 @@ impl Rule {
                 return Err(words.unexpected("ADOPT, PUBLISH, STREAM, IGNORE, DB or ';'"));
             }
         }
-        let publish = publish.is_some();
-        let audience =
-            (publish || stream.is_some()).then(|| Arc::new(Audience { publish, stream }));
-        match (ignore.is_some(), adopt.is_some() || audience.is_some()) {
+        let notify = NotifyTargets { publish: publish.is_some(), stream };
+        match (ignore.is_some(), adopt.is_some() || notify.any()) {
             (true, true) => Err(Error::Syntax("IGNORE cannot go with ADOPT, PUBLISH or STREAM")),
             (false, false) => Err(Error::Missing("ADOPT, PUBLISH, STREAM or IGNORE")),
-            _ => Ok(Self { glob, db, adopt, audience }),
+            _ => Ok(Self { glob, db, adopt, notify }),
         }
     }
 }
@@ -165,7 +173,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::seeded;
+    use crate::seeded;
 
     fn parse(text: &str) -> Rules {
         Rules::parse(text.as_bytes(), false).unwrap()
@@ -218,8 +226,8 @@ mod tests {
     fn limits() {
         assert_eq!(parse(&"k IGNORE;".repeat(256)).0.len(), 256);
         assert!(refusal(&"k IGNORE;".repeat(257)).contains("at most 256"));
-        assert!(parse(&" ".repeat(MOST_BYTES)).0.is_empty());
-        assert!(refusal(&" ".repeat(MOST_BYTES + 1)).contains("64 KiB"));
+        assert!(parse(&" ".repeat(MAX_BYTES)).0.is_empty());
+        assert!(refusal(&" ".repeat(MAX_BYTES + 1)).contains("64 KiB"));
     }
 
     #[test]

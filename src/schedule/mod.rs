@@ -1,23 +1,48 @@
-//! When to look at each key, at the latest.
+//! The schedule: for each database and key, the time by which the timer must visit it.
+//! No server calls; [`crate::tracker`] owns the one instance.
 //!
-//! The schedule is only a hint: whoever takes a key from it reads the key again. An entry may be
-//! too early, or name a key that is gone. It may not be too late.
+//! ```text
+//! Schedule: db -> Queue
+//!                  |- KeyQueue
+//!                  |    |- NameTable   name -> id, size, header, place in the heap
+//!                  |    `- heap        (time, id), earliest first
+//!                  `- backlogs         name -> what the last visit left undone
+//! ```
+//!
+//! The schedule is only a hint, and the timer reads a key again before it acts. An entry may be too
+//! early, or name a key that is gone. It may not be too late. So a write only ever moves an entry
+//! earlier, and a renewal leaves it alone: the visit finds nothing due, and moves it later.
+//!
+//! `Schedule::validate` checks the invariants:
+//!
+//! - No queue is empty, and each backlog belongs to a key in its queue.
+//! - The table and the heap point at each other, and no heap node is earlier than its parent.
+//! - Each name is in the bucket that its hash selects.
+//!
+//! It is written by hand because it must never pause to grow. With the `priority-queue` crate a key
+//! took 125 bytes, against 72 here, and a million keys made it pause for 276 ms.
+
+mod chunked;
+mod key_queue;
+mod name_table;
+pub mod pacing;
 
 use std::collections::BTreeMap;
 
-use super::Db;
-use super::key_queue::KeyQueue;
-pub use super::key_queue::SetInfo;
-use super::time::Millis;
+use crate::Db;
+use crate::format::time::Millis;
+use key_queue::KeyQueue;
+pub use key_queue::SetInfo;
 
 /// How many entries of a cleared database one step frees.
-const RELEASE_STEP: usize = 256;
+const FREE_STEP: usize = 256;
 
 #[derive(Default)]
 pub struct Schedule {
     queues: BTreeMap<Db, Queue>,
     /// Freeing a flushed database's entries at once would stall `FLUSHALL ASYNC`.
     cleared: Vec<Queue>,
+    pub retries: pacing::Retries,
 }
 
 #[derive(Default)]
@@ -26,25 +51,32 @@ struct Queue {
     backlogs: BTreeMap<Box<[u8]>, Backlog>,
 }
 
-/// What is known of a key whose last turn left expired members in it.
+/// What is known of a key whose last visit left expired members in it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Backlog {
     pub oldest_deadline: Millis,
-    pub stream_failing_since: Option<Millis>,
+    pub blocked_since: Option<Millis>,
 }
 
 impl Schedule {
+    /// How many keys will fall due.
     pub fn len(&self) -> usize {
         self.queues.values().map(|queue| queue.keys.due_len()).sum()
     }
 
-    /// Makes sure that `key` is looked at by `time`. Returns by how much the set has grown.
-    pub fn look_by(&mut self, db: Db, key: &[u8], time: Millis, info: SetInfo) -> usize {
+    /// `Millis::MAX` tracks a key that never falls due. Returns by how much the set has grown.
+    pub fn schedule_no_later_than(
+        &mut self,
+        db: Db,
+        key: &[u8],
+        time: Millis,
+        info: SetInfo,
+    ) -> usize {
         self.queues.entry(db).or_default().keys.update(key, info, |planned| planned.min(time))
     }
 
-    /// Sets the next look after a turn, which alone may move it later.
-    pub fn look_again(
+    /// Sets the next visit. Only a visit, which has just read the key, may move it later.
+    pub fn reschedule(
         &mut self,
         db: Db,
         key: &[u8],
@@ -69,15 +101,15 @@ impl Schedule {
         }
     }
 
-    pub fn info(&mut self, db: Db, key: &[u8]) -> Option<SetInfo> {
-        self.queues.get_mut(&db)?.keys.info(key)
+    pub fn info(&self, db: Db, key: &[u8]) -> Option<SetInfo> {
+        self.queues.get(&db)?.keys.info(key)
     }
 
     pub fn backlog(&self, db: Db, key: &[u8]) -> Option<Backlog> {
         self.queues.get(&db)?.backlogs.get(key).copied()
     }
 
-    /// The key to look at first, and when.
+    /// The key to visit first, and when.
     pub fn first(&self) -> Option<(Millis, Db, &[u8])> {
         let firsts = self.queues.iter().filter_map(|(db, queue)| {
             let (time, key) = queue.keys.first()?;
@@ -104,21 +136,33 @@ impl Schedule {
             Some(db) => self.cleared.extend(self.queues.remove(&db)),
             None => self.cleared.extend(std::mem::take(&mut self.queues).into_values()),
         }
-        self.release_some();
+        self.free_some();
     }
 
-    pub fn has_memory_to_release(&self) -> bool {
+    pub fn has_memory_to_free(&self) -> bool {
         !self.cleared.is_empty()
     }
 
-    pub fn release_some(&mut self) {
-        let Some(queue) = self.cleared.last_mut() else { return };
-        queue.keys.dismantle(RELEASE_STEP);
-        for _ in 0..RELEASE_STEP {
+    /// False if there was nothing to free.
+    pub fn free_some(&mut self) -> bool {
+        let Some(queue) = self.cleared.last_mut() else { return false };
+        queue.keys.free_some(FREE_STEP);
+        for _ in 0..FREE_STEP {
             queue.backlogs.pop_first();
         }
         if queue.keys.len() == 0 {
             self.cleared.pop();
+        }
+        true
+    }
+
+    /// Panics if an invariant does not hold.
+    #[cfg(test)]
+    fn validate(&self) {
+        for queue in self.queues.values() {
+            assert!(queue.keys.len() > 0, "an empty queue");
+            assert!(queue.backlogs.keys().all(|key| queue.keys.info(key).is_some()));
+            queue.keys.validate();
         }
     }
 }
@@ -128,7 +172,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::seeded;
+    use crate::seeded;
 
     fn sized(size: usize) -> SetInfo {
         SetInfo { size, header: None }
@@ -167,14 +211,16 @@ mod tests {
                         model.remove(&(db, key));
                     }
                     30..50 => {
-                        schedule.look_again(db, &[key], time, sized(1), None);
+                        let backlog = Backlog { oldest_deadline: time, blocked_since: None };
+                        schedule.reschedule(db, &[key], time, sized(1), (action < 40).then_some(backlog));
                         model.insert((db, key), time);
                     }
                     _ => {
-                        schedule.look_by(db, &[key], time, sized(1));
+                        schedule.schedule_no_later_than(db, &[key], time, sized(1));
                         model.entry((db, key)).and_modify(|old| *old = time.min(*old)).or_insert(time);
                     }
                 }
+                schedule.validate();
                 prop_assert_eq!(schedule.len(), model.len());
                 prop_assert_eq!(schedule.first().map(|first| first.0), model.values().copied().min());
             }
@@ -186,7 +232,7 @@ mod tests {
     fn schedule_of(keys: Millis) -> Schedule {
         let mut schedule = Schedule::default();
         for time in (0..keys).map(|n| n * 7919 % keys) {
-            schedule.look_by(0, time.to_string().as_bytes(), time, sized(1));
+            schedule.schedule_no_later_than(0, time.to_string().as_bytes(), time, sized(1));
         }
         schedule
     }
@@ -200,30 +246,30 @@ mod tests {
 
     #[test]
     fn a_cleared_schedule_is_empty_at_once_and_freed_in_steps() {
-        let mut schedule = schedule_of(3 * RELEASE_STEP as Millis);
+        let mut schedule = schedule_of(3 * FREE_STEP as Millis);
         schedule.clear(None);
         assert_eq!((schedule.len(), schedule.first()), (0, None));
-        schedule.release_some();
-        assert!(schedule.has_memory_to_release());
-        schedule.release_some();
-        assert!(!schedule.has_memory_to_release());
+        schedule.free_some();
+        assert!(schedule.has_memory_to_free());
+        schedule.free_some();
+        assert!(!schedule.has_memory_to_free());
     }
 
     #[test]
     fn growth_is_counted_from_the_last_size_seen() {
         let mut schedule = Schedule::default();
-        assert_eq!(schedule.look_by(0, b"k", 5, sized(3)), 3);
-        assert_eq!(schedule.look_by(0, b"k", 9, sized(10)), 7);
-        assert_eq!(schedule.look_by(0, b"k", 9, sized(4)), 0);
+        assert_eq!(schedule.schedule_no_later_than(0, b"k", 5, sized(3)), 3);
+        assert_eq!(schedule.schedule_no_later_than(0, b"k", 9, sized(10)), 7);
+        assert_eq!(schedule.schedule_no_later_than(0, b"k", 9, sized(4)), 0);
     }
 
     #[test]
     fn lag_counts_a_key_that_waits_for_its_next_turn() {
         let mut schedule = Schedule::default();
-        let backlog = Backlog { oldest_deadline: 400, stream_failing_since: None };
-        schedule.look_again(0, b"k", 1100, sized(1), Some(backlog));
+        let backlog = Backlog { oldest_deadline: 400, blocked_since: None };
+        schedule.reschedule(0, b"k", 1100, sized(1), Some(backlog));
         assert_eq!(schedule.lag(1000), 600);
-        schedule.look_again(0, b"k", 1100, sized(1), None);
+        schedule.reschedule(0, b"k", 1100, sized(1), None);
         assert_eq!((schedule.lag(1000), schedule.lag(1150)), (0, 50));
     }
 }

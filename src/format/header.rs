@@ -4,36 +4,38 @@
 use std::num::NonZeroI64;
 
 use super::layout::{Layout, Scores};
-use super::time::{LONGEST_WINDOW, Millis};
+use super::time::{MAX_WINDOW, Millis};
 
 pub const NAME: &[u8] = b"__expset__";
 
 /// Far below any time, and small enough for a double to hold every window exactly.
-const BASE: Millis = 1_000_000_000_000_000;
+const BASE: i64 = 1_000_000_000_000_000;
 
-pub const SCORES: Scores = score(LONGEST_WINDOW)..=score(0);
+/// Every header's score is in here.
+pub const SCORES: Scores = -(BASE + MAX_WINDOW) as f64..=-BASE as f64;
 
-pub const fn score(window: Millis) -> f64 {
-    -((BASE + window) as f64)
-}
-
-/// The layout that a member called [`NAME`] declares, if its score fits too.
-pub fn layout(score: f64) -> Option<Layout> {
-    let whole = score as Millis;
-    (SCORES.contains(&score) && whole as f64 == score).then(|| Layout::with_header(-whole - BASE))
-}
-
-/// A header's score, in a form that costs an `Option` no room.
+/// It holds the score, negated, so that an `Option` of it takes no more room.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Header(NonZeroI64);
 
 impl Header {
-    pub fn new(window: Millis) -> Option<Self> {
-        NonZeroI64::new(score(window) as i64).map(Self)
+    /// A window of 0 makes a deadline set.
+    pub fn new(window: Millis) -> Self {
+        Self(NonZeroI64::new(BASE + window).expect("no window is negative"))
+    }
+
+    /// What a member called [`NAME`] declares, if its score fits too.
+    pub fn from_score(score: f64) -> Option<Self> {
+        let whole = -score as i64;
+        (SCORES.contains(&score) && whole as f64 == -score).then(|| Self::new(whole - BASE))
     }
 
     pub fn score(self) -> f64 {
-        self.0.get() as f64
+        -self.0.get() as f64
+    }
+
+    pub fn layout(self) -> Layout {
+        Layout::with_header(self.0.get() - BASE)
     }
 }
 
@@ -47,16 +49,24 @@ pub fn could_be_combined(score: f64) -> bool {
 mod tests {
     use super::*;
 
+    fn layout(score: f64) -> Option<Layout> {
+        Header::from_score(score).map(Header::layout)
+    }
+
+    fn score(window: Millis) -> f64 {
+        Header::new(window).score()
+    }
+
     #[test]
     fn format_1_scores() {
         assert_eq!(layout(-1e15), Some(Layout::with_header(0)));
         assert_eq!(layout(-1_000_000_000_060_000.0), Some(Layout::with_header(60_000)));
-        assert_eq!(layout(score(LONGEST_WINDOW)), Some(Layout::with_header(LONGEST_WINDOW)));
+        assert_eq!(layout(score(MAX_WINDOW)), Some(Layout::with_header(MAX_WINDOW)));
     }
 
     #[test]
     fn other_scores_are_no_header() {
-        let near = [score(-1), score(LONGEST_WINDOW + 1), score(0) - 0.5];
+        let near = [score(0) + 1.0, score(MAX_WINDOW + 1), score(0) - 0.5];
         for score in near.into_iter().chain([0.0, 1e15, f64::NEG_INFINITY, f64::INFINITY]) {
             assert_eq!(layout(score), None, "{score}");
         }

@@ -10,7 +10,7 @@ pub type Millis = i64;
 pub const TIMES: Range<Millis> = 1_000_000_000_000..253_402_300_800_000;
 
 /// Ten calendar years, with as many leap days as they can hold.
-pub const LONGEST_WINDOW: Millis = 3653 * 24 * 60 * 60 * 1000;
+pub const MAX_WINDOW: Millis = 3653 * 24 * 60 * 60 * 1000;
 
 /// The first millisecond at which a member has expired. `Never` is later than any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,9 +1,10 @@
-//! A cursor over the words of a command or of a rule.
+//! Parsing the arguments of a command or the words of a rule. No server calls.
+
+pub mod number;
 
 use std::ops::RangeInclusive;
 
-use super::error::{Error, Quoted, Result};
-use super::number;
+use crate::error::{Error, Quoted, Result};
 
 pub struct Words<'a, W: ?Sized> {
     rest: &'a [&'a W],

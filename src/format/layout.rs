@@ -63,6 +63,14 @@ impl Layout {
         self.cutoff(now).next_up().max(first)..=last
     }
 
+    /// The score that stores a time.
+    pub fn score(self, time: Deadline) -> f64 {
+        match time {
+            Deadline::At(time) => self.unit.score(time),
+            Deadline::Never => f64::INFINITY,
+        }
+    }
+
     pub fn is_live(self, score: f64, now: Millis) -> bool {
         !self.expired(now).contains(&score)
     }
@@ -81,8 +89,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::seeded;
-    use crate::model::time::LONGEST_WINDOW;
+    use crate::format::time::MAX_WINDOW;
+    use crate::seeded;
 
     const NOW: Millis = 1_798_216_216_123;
 
@@ -96,7 +104,7 @@ mod tests {
         #[test]
         fn a_deadline_is_the_first_millisecond_that_the_formula_holds(
             unit in prop::sample::select(&Unit::ALL[..]),
-            window in 0..=LONGEST_WINDOW,
+            window in 0..=MAX_WINDOW,
             time in TIMES.start + 1..TIMES.end - 1,
             fraction in prop_oneof![Just(0.0), 0.0..1.0],
             nudge in prop::sample::select(&[f64::next_down as fn(f64) -> f64, f64::abs, f64::next_up][..]),

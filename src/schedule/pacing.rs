@@ -19,7 +19,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::time::Millis;
+use crate::format::time::Millis;
 
 /// The server's timers rest about this long between slices even when no client is there.
 const TIMER_REST: Duration = Duration::from_millis(2);
@@ -82,8 +82,8 @@ impl Pacer {
     }
 }
 
-const SOONEST_RETRY: Millis = 100;
-const LATEST_RETRY: Millis = 30_000;
+const MIN_RETRY_DELAY: Millis = 100;
+const MAX_RETRY_DELAY: Millis = 30_000;
 const RETRIES_PER_MILLI: i64 = 20;
 
 /// Spreads retries out, so that a million refused keys do not become a busy loop.
@@ -96,7 +96,7 @@ pub struct Retries {
 impl Retries {
     pub fn next(&mut self, now: Millis) -> Millis {
         let after = |delay: Millis| (now + delay) * RETRIES_PER_MILLI;
-        self.latest = (self.latest + 1).clamp(after(SOONEST_RETRY), after(LATEST_RETRY));
+        self.latest = (self.latest + 1).clamp(after(MIN_RETRY_DELAY), after(MAX_RETRY_DELAY));
         self.latest / RETRIES_PER_MILLI
     }
 }
@@ -170,6 +170,6 @@ mod tests {
         let mut retries = Retries::default();
         assert_eq!(retries.next(9_000_000), 9_000_100);
         assert_eq!((0..20_000).map(|_| retries.next(9_000_000)).last(), Some(9_001_100));
-        assert_eq!(retries.next(0), LATEST_RETRY);
+        assert_eq!(retries.next(0), MAX_RETRY_DELAY);
     }
 }

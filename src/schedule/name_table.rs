@@ -47,7 +47,11 @@ impl<V> NameTable<V> {
         &self.entries[id as usize].name
     }
 
-    pub fn value(&mut self, id: Id) -> &mut V {
+    pub fn value(&self, id: Id) -> &V {
+        &self.entries[id as usize].value
+    }
+
+    pub fn value_mut(&mut self, id: Id) -> &mut V {
         &mut self.entries[id as usize].value
     }
 
@@ -96,11 +100,11 @@ impl<V> NameTable<V> {
         if let Some(orphans) = self.buckets.pop() {
             self.relink(orphans);
         }
-        (id != last).then(|| self.value(id))
+        (id != last).then(|| self.value_mut(id))
     }
 
     /// Frees up to `count` entries of a table that is only waiting to be dropped.
-    pub fn dismantle(&mut self, count: usize) {
+    pub fn free_some(&mut self, count: usize) {
         for _ in 0..count.min(self.len()) {
             self.entries.pop();
             self.buckets.pop();
@@ -139,5 +143,11 @@ impl<V> NameTable<V> {
             link = &mut self.entries[next].next;
         }
         *link = target;
+    }
+
+    #[cfg(test)]
+    pub fn validate(&self) {
+        assert_eq!(self.buckets.len(), self.len());
+        assert!((0..self.len() as Id).all(|id| self.find(self.name(id)) == Some(id)));
     }
 }

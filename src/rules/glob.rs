@@ -1,4 +1,6 @@
 //! Key patterns that match exactly what the server's `KEYS` matches, odd corners included.
+//!
+//! Written by hand because the glob crates match paths or text, and keys are bytes.
 
 use std::ffi::c_char;
 

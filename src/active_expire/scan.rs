@@ -1,19 +1,34 @@
 //! The scan that finds sets when no event has: after a load, a promotion or a change of rules.
 
-use crate::model::Db;
-use crate::server::{Context, Cursor, OwnedStr};
+use lazy_static::lazy_static;
+
+use crate::Db;
+use crate::server::{Context, Cursor, Global, OwnedStr};
 
 const BUCKETS_PER_STEP: usize = 32;
 const NAMES_PER_STEP: usize = 256;
 /// Past this many names, a pass over everything takes their place.
-const MOST_NAMES: usize = 100_000;
+const MAX_NAMES: usize = 100_000;
+
+lazy_static! {
+    pub static ref SCAN: Global<Scan> = Global::default();
+}
+
+pub fn request() {
+    SCAN.with(|scan| scan.requested = true);
+}
+
+pub fn is_running() -> bool {
+    SCAN.with(|scan| scan.is_running())
+}
 
 #[derive(Default)]
 pub struct Scan {
     /// The databases that this pass has yet to finish, the current one last.
     databases: Vec<Db>,
     cursor: Option<Cursor>,
-    /// A request during a pass earns another. Starting over could starve the last databases.
+    /// If a scan is requested while one runs, scan again afterwards: the running one may have
+    /// passed the key. Starting over instead could starve the last databases.
     requested: bool,
     /// Single names to try in every database.
     names: Vec<Box<[u8]>>,
@@ -22,16 +37,12 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn request(&mut self) {
-        self.requested = true;
-    }
-
     pub fn look_for(&mut self, mut names: Vec<Box<[u8]>>) {
         self.names.append(&mut names);
         self.name_databases.clear();
-        if self.names.len() > MOST_NAMES {
+        if self.names.len() > MAX_NAMES {
             self.names = Vec::new();
-            self.request();
+            self.requested = true;
         }
     }
 

@@ -1,0 +1,176 @@
+//! The one function that changes a set, whoever decided on the change.
+//!
+//! ```text
+//! 1. STREAM entries        the only step that can fail, so it comes first: there is no rollback
+//! 2. the sorted set        expired members out, writes in, other departures out
+//! 3. PUBLISH
+//! 4. the key itself        deleted if no member is left
+//! 5. counters and the schedule
+//! ```
+//!
+//! The server replicates all that one command or timer run does as one transaction, so no replica
+//! or AOF holds a part of this. These hold afterwards:
+//!
+//! - A member has left only if it was streamed, or counted as lost.
+//! - No key holds only a header. In step 2 a member joins before the one that it displaces leaves,
+//!   so the key is never empty for a moment, which would cost it its TTL.
+//! - The schedule has the key no later than its earliest deadline.
+//!
+//! For example, `ADD k c 30 MAXCARD 1 TRIM`, where `b` is live and `c` has expired, is a change with
+//! the departures `c` (expired) and `b` (trimmed) and the write `c`. Under a `STREAM` rule it
+//! replicates as `XADD c`, `XADD b`, `ZREM c`, `ZADD c`, `ZREM b`.
+
+use super::change::{Change, Departure, Range, Reason};
+use super::{ExpiringSet, announce};
+use crate::config;
+use crate::error::Result;
+use crate::format::time::{Deadline, Millis};
+use crate::rules::Stream;
+use crate::server::header_name;
+use crate::stats::{EVENTS_LOST, EXPIRED_MEMBERS};
+use crate::tracker::{self, Growth};
+
+/// What becomes of departing members whose stream cannot be written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WhenBlocked {
+    /// The timer's first choice: they stay, unseen, for another try.
+    Wait,
+    /// The timer gives up on those that were due by this time.
+    GiveUpOn(Millis),
+    /// A client's write cannot wait.
+    GoAhead,
+}
+
+impl WhenBlocked {
+    /// How many of the blocked `departures` leave all the same. They are in order of deadline.
+    fn leave_anyway(self, departures: &[Departure]) -> usize {
+        match self {
+            Self::Wait => 0,
+            Self::GiveUpOn(time) => departures.partition_point(|one| one.was_due_by(time)),
+            Self::GoAhead => departures.len(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Applied {
+    pub joined: usize,
+    pub left: usize,
+    /// Why some members had to stay, or would have had to.
+    pub blocked: Option<String>,
+}
+
+impl ExpiringSet<'_> {
+    /// For a client's write.
+    pub(super) fn apply_now(&mut self, change: Change<'_>) -> Result<Applied> {
+        self.apply(change, WhenBlocked::GoAhead)
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        mut change: Change<'_>,
+        when_blocked: WhenBlocked,
+    ) -> Result<Applied> {
+        let rule = self.rule().cloned();
+        let notify = rule.as_ref().map(|rule| &rule.notify);
+        let mut applied = Applied::default();
+
+        if let Some(stream) = notify.and_then(|notify| notify.stream.as_ref()) {
+            applied.blocked = self.stream(stream, &mut change.departures, when_blocked);
+        }
+
+        let expired_in_range = self.remove_range(change.expired_range.take())?;
+        let is_expired = |departure: &&Departure| departure.reason == Reason::Expired;
+        let (before, after) = change.departures.split_at(match change.writes.is_empty() {
+            true => change.departures.len(),
+            false => change.departures.iter().take_while(is_expired).count(),
+        });
+        applied.left = expired_in_range + self.remove_by_name(before);
+        applied.joined = self.store(&change);
+        applied.left += self.remove_by_name(after);
+
+        if notify.is_some_and(|notify| notify.publish) {
+            let name = self.name();
+            announce::publish(self.key.context_mut(), name, &change.departures);
+        }
+
+        if change.writes.is_empty() && self.header.is_some() && self.is_empty() {
+            self.key.remove([header_name()]);
+        }
+
+        EXPIRED_MEMBERS.add(expired_in_range + change.departures.iter().filter(is_expired).count());
+        self.update_schedule(&change);
+        Ok(applied)
+    }
+
+    /// Writes the entries, and takes out of `departures` those that must wait. Returns why.
+    fn stream(
+        &mut self,
+        stream: &Stream,
+        departures: &mut Vec<Departure>,
+        when_blocked: WhenBlocked,
+    ) -> Option<String> {
+        // In the middle of a slot migration, a command could create a second copy of the stream.
+        let may_create = when_blocked != WhenBlocked::GoAhead || !config::in_cluster();
+        let name = self.name();
+        let ctx = self.key.context_mut();
+        let failure = announce::stream(ctx, name, stream, departures, may_create).err()?;
+        let when_blocked = if failure.retryable { when_blocked } else { WhenBlocked::GoAhead };
+        departures.truncate(failure.done + when_blocked.leave_anyway(&departures[failure.done..]));
+        let lost = announce::announced(&departures[failure.done..]).count();
+        if lost > 0 {
+            let why = format_args!("members left unstreamed: {}", failure.why);
+            EVENTS_LOST.add_and_warn(lost, name.bytes(), why);
+        }
+        failure.retryable.then_some(failure.why)
+    }
+
+    fn remove_range(&mut self, range: Option<Range>) -> Result<usize> {
+        match range {
+            None => Ok(0),
+            Some(Range::Scores(scores)) => self.key.remove_scores(scores),
+            Some(Range::Ranks(ranks)) => self.key.remove_ranks(ranks),
+            Some(Range::WholeSet) => {
+                let count = self.stored_count();
+                self.key.remove_all();
+                Ok(count)
+            }
+        }
+    }
+
+    fn remove_by_name(&mut self, departures: &[Departure]) -> usize {
+        if departures.is_empty() {
+            return 0;
+        }
+        self.key.remove(departures.iter().map(|departure| &*departure.member))
+    }
+
+    /// Returns how many members are new. A new set gets its header in the same command.
+    fn store(&mut self, change: &Change<'_>) -> usize {
+        if let Some(header) = change.header {
+            (self.header, self.layout) = (Some(header), header.layout());
+        } else if change.writes.is_empty() {
+            return 0;
+        }
+        let is_new = self.key.len() == 0;
+        let header = self.header.filter(|_| is_new || change.header.is_some());
+        let header = header.map(|header| (header.score(), header_name()));
+        let members = change.writes.iter().map(|write| (write.score, write.member));
+        let added = self.key.store(header.into_iter().chain(members));
+        added.saturating_sub((is_new && header.is_some()).into())
+    }
+
+    fn update_schedule(&mut self, change: &Change<'_>) {
+        if self.key.probable_len() == 0 {
+            return tracker::forget(self.key.context(), self.name().bytes());
+        }
+        let earliest: Option<Deadline> = match change.header {
+            // A narrower window moves every deadline.
+            Some(_) => Some(self.first_deadline()),
+            None => change.writes.iter().map(|write| self.layout.deadline(write.score)).min(),
+        };
+        if let Some(deadline) = earliest {
+            self.track(deadline, Growth::Written);
+        }
+    }
+}

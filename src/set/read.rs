@@ -1,0 +1,127 @@
+//! The reads that need no order: counts, single members, deadlines and scans.
+
+use super::ExpiringSet;
+use crate::error::{Error, Result};
+use crate::format::header;
+use crate::format::layout::Kind;
+use crate::format::time::{Deadline, Millis};
+use crate::server::{Entry, OwnedStr, Str};
+
+impl ExpiringSet<'_> {
+    /// Reads the set as if its window were at most `window`.
+    pub fn read_within<T>(
+        &mut self,
+        window: Millis,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        // With no live member there is no set, and so no wrong kind.
+        if self.layout.kind == Kind::Deadline && self.has_live() {
+            return Err(Error::WithinOnDeadlineSet);
+        }
+        let whole = self.layout;
+        self.layout = whole.within(window);
+        let answer = read(self);
+        self.layout = whole;
+        answer
+    }
+
+    /// Live and expired members alike.
+    pub fn stored_count(&mut self) -> usize {
+        self.key.len().saturating_sub(self.header.is_some().into())
+    }
+
+    /// Whether it stores no member, live or expired.
+    pub fn is_empty(&mut self) -> bool {
+        self.key.probable_len() <= 1 && self.stored_count() == 0
+    }
+
+    pub fn expired_count(&mut self) -> Result<usize> {
+        self.key.count(self.layout.expired(self.now))
+    }
+
+    pub fn live_count(&mut self) -> Result<usize> {
+        Ok(self.stored_count() - self.expired_count()?)
+    }
+
+    pub fn pending_count(&mut self) -> Result<usize> {
+        self.key.count(self.layout.pending(self.now))
+    }
+
+    pub fn has_expired(&mut self) -> bool {
+        self.key.has_any(self.layout.expired(self.now))
+    }
+
+    pub(super) fn has_live(&mut self) -> bool {
+        !self.key.walk_back(self.layout.pending(self.now)).is_done() || self.has_persistent()
+    }
+
+    pub(super) fn has_persistent(&mut self) -> bool {
+        let header = usize::from(self.header.is_some());
+        self.key.has_any(self.layout.above_times())
+            || self.key.walk(self.layout.below_times()).advance(header + 1) > header
+    }
+
+    /// `None` unless the member is live.
+    pub fn deadline_of(&mut self, member: &Str) -> Option<Deadline> {
+        self.live_score(member).map(|score| self.layout.deadline(score))
+    }
+
+    pub fn contains(&mut self, member: &Str) -> bool {
+        self.live_score(member).is_some()
+    }
+
+    pub(super) fn live_score(&mut self, member: &Str) -> Option<f64> {
+        self.stored_score(member).filter(|score| self.layout.is_live(*score, self.now))
+    }
+
+    pub(super) fn stored_score(&mut self, member: &Str) -> Option<f64> {
+        self.key.score(member).filter(|score| !self.is_header(member, *score))
+    }
+
+    pub(super) fn is_header(&self, member: &Str, score: f64) -> bool {
+        self.header.is_some() && header::SCORES.contains(&score) && member.bytes() == header::NAME
+    }
+
+    /// The earliest deadline in the set, passed or not.
+    pub fn first_deadline(&mut self) -> Deadline {
+        let first = self.key.walk(self.layout.times()).next();
+        self.deadline_of_entry(first)
+    }
+
+    /// The earliest deadline that has yet to pass.
+    pub fn next_deadline(&mut self) -> Deadline {
+        let next = self.key.walk(self.layout.pending(self.now)).next();
+        self.deadline_of_entry(next)
+    }
+
+    /// When the last live member goes.
+    pub fn last_deadline(&mut self) -> Deadline {
+        if self.has_persistent() {
+            return Deadline::Never;
+        }
+        let last = self.key.walk_back(self.layout.pending(self.now)).next();
+        last.map_or(Deadline::At(self.now), |entry| self.layout.deadline(entry.score))
+    }
+
+    fn deadline_of_entry(&self, entry: Option<Entry>) -> Deadline {
+        entry.map_or(Deadline::Never, |entry| self.layout.deadline(entry.score))
+    }
+
+    /// One step of a scan: the next cursor, and the live members that it found.
+    pub fn scan(
+        &mut self,
+        cursor: u64,
+        pattern: Option<&Str>,
+        count: i64,
+    ) -> Result<(OwnedStr, Vec<Entry>)> {
+        if !self.has_live() {
+            return Ok((OwnedStr::integer(0), Vec::new()));
+        }
+        let (cursor, mut found) = self.key.scan(cursor, pattern, count)?;
+        found.retain(|entry| {
+            self.layout.is_live(entry.score, self.now)
+                && !self.is_header(&entry.member, entry.score)
+        });
+        Ok((cursor, found))
+    }
+}

@@ -1,0 +1,119 @@
+//! The live [`Schedule`], and the timer that follows it.
+//!
+//! The server's cron is the heartbeat, and a timer is set only for work that is due before the
+//! next beat. So an idle server does nothing per key, a pause or a step of the clock is noticed
+//! within a beat, and `MODULE UNLOAD`, which a pending timer blocks, mostly finds none.
+
+use lazy_static::lazy_static;
+
+use crate::config;
+use crate::format::time::{Deadline, Millis};
+use crate::schedule::pacing::Pacer;
+use crate::schedule::{Schedule, SetInfo};
+use crate::server::{Context, Global};
+
+/// The cron runs a little late, and what falls due in that gap should not wait for it.
+const HEARTBEAT_SLACK: Millis = 10;
+
+lazy_static! {
+    pub static ref TRACKER: Global<Tracker> = Global::default();
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    pub role: Role,
+    pub schedule: Schedule,
+    pub pacer: Pacer,
+    pub heartbeat_period: Millis,
+    timer_due: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Role {
+    /// Loaded, and waiting for the first heartbeat.
+    #[default]
+    Unknown,
+    /// A primary that is not loading.
+    Expiring,
+    /// Keeps no schedule: a scan builds one on promotion, or at the end of the load.
+    Idle,
+}
+
+impl Role {
+    pub fn of(ctx: &Context) -> Self {
+        if ctx.is_primary() && !ctx.is_loading() { Self::Expiring } else { Self::Idle }
+    }
+}
+
+/// Whether the module may write by itself. Timers also fire on replicas and during a pause.
+pub fn may_write(ctx: &Context) -> bool {
+    Role::of(ctx) == Role::Expiring && !ctx.writes_paused()
+}
+
+/// Whether a set's new members are load that expiry has to keep up with.
+#[derive(PartialEq)]
+pub enum Growth {
+    Written,
+    Found,
+}
+
+/// Makes sure that the timer visits `key` by `deadline`.
+pub fn track(ctx: &Context, key: &[u8], deadline: Deadline, info: SetInfo, growth: Growth) {
+    TRACKER.with(|tracker| {
+        if tracker.role == Role::Idle {
+            return;
+        }
+        let time = deadline.or_max();
+        let added = tracker.schedule.schedule_no_later_than(ctx.db(), key, time, info);
+        if growth == Growth::Written {
+            tracker.pacer.members_added(added);
+        }
+        tracker.wake_to_expire(ctx, time, ctx.now());
+    });
+}
+
+pub fn forget(ctx: &Context, key: &[u8]) {
+    TRACKER.with(|tracker| tracker.schedule.forget(ctx.db(), key));
+}
+
+/// `None` for a key that is not tracked.
+pub fn info(ctx: &Context, key: &[u8]) -> Option<SetInfo> {
+    TRACKER.with(|tracker| tracker.schedule.info(ctx.db(), key))
+}
+
+impl Tracker {
+    pub fn stop_timer(&mut self, ctx: &Context) {
+        ctx.stop_timer();
+        self.timer_due = None;
+    }
+
+    /// Sets the timer for the first due key, or for now if there is other work.
+    pub fn wake_for_next_work(&mut self, ctx: &Context, other_work: bool) {
+        let now = ctx.live_time();
+        if ctx.writes_paused() {
+            // The heartbeat asks again.
+        } else if other_work || self.schedule.has_memory_to_free() {
+            self.set_timer(ctx, now);
+        } else if let Some((time, ..)) = self.schedule.first() {
+            self.wake_to_expire(ctx, time, now);
+        }
+        // Nothing is owed once the work is done, and time spent waiting is not the clients'.
+        if self.timer_due.is_none_or(|due| due > now + 1) {
+            self.pacer = Pacer::default();
+        }
+    }
+
+    fn wake_to_expire(&mut self, ctx: &Context, time: Millis, now: Millis) {
+        if time <= now + self.heartbeat_period + HEARTBEAT_SLACK && config::active_expire() {
+            self.set_timer(ctx, time);
+        }
+    }
+
+    /// Only ever moves the timer earlier.
+    fn set_timer(&mut self, ctx: &Context, time: Millis) {
+        if self.timer_due.is_none_or(|due| time < due) {
+            self.timer_due = Some(time);
+            ctx.start_timer(time - ctx.live_time());
+        }
+    }
+}
