@@ -30,6 +30,14 @@ pub enum Error {
     WithinOnDeadlineSet,
     WindowFixedByRule(Millis),
     ReservedMember,
+    /// `what` has more bytes than this.
+    TooLong(&'static str, usize),
+    TooManyHolders(usize),
+    /// The name is taken by a record, or is needed for one.
+    RecordClash(Quoted),
+    MemberInRecordBand,
+    /// An adopted set cannot have this.
+    NeedsHeader(&'static str),
     ClockOutOfRange,
     NoPermission,
     CrossSlot,
@@ -87,6 +95,23 @@ impl fmt::Display for Error {
             Self::ReservedMember => {
                 f.write_str("the member name '__expset__' is reserved for the set's header")
             }
+            Self::TooLong(what, max) => write!(f, "{what} is too long: the limit is {max} bytes"),
+            Self::TooManyHolders(max) => {
+                write!(f, "too many holders: a member can have at most {max} live ones")
+            }
+            Self::RecordClash(name) => write!(
+                f,
+                "the name {name} would clash: a member and a record of a value or holder cannot share it"
+            ),
+            Self::MemberInRecordBand => f.write_str(
+                "a member's score would clash with the records of values and holders, \
+                 which lie from 8e15 to 8.6e15",
+            ),
+            Self::NeedsHeader(what) => write!(
+                f,
+                "an adopted set cannot have {what}, as it has no header: \
+                 keep the data in a key of your own, and LINK that in expset.rules"
+            ),
             Self::ClockOutOfRange => f.write_str(
                 "the server's clock gives a time outside 2001-09-09 to 9999-12-31, which would never expire",
             ),

@@ -9,9 +9,10 @@ pub fn command_names(server: &Server) -> Vec<String> {
 #[test]
 fn every_command_has_arity_flags_key_specs_and_docs() {
     let server = Server::start();
-    let writers = ["add", "addat", "paddat", "madd", "touch", "allow", "rem", "pop"];
+    let writers =
+        ["add", "addat", "paddat", "madd", "touch", "allow", "update", "rem", "pop", "release"];
     let names = command_names(&server);
-    assert_eq!(names.len(), 22);
+    assert_eq!(names.len(), 27);
     for name in names {
         let position = writers.iter().position(|writer| name == format!("expset.{writer}"));
         let info = server.ok(&format!("COMMAND INFO {name}")).items()[0].items();
@@ -22,7 +23,7 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
             (position.is_some(), position.is_none()),
             "{name}"
         );
-        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 6), "{name}");
+        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 7), "{name}");
         assert_eq!(
             specs[0].field("flags").texts()[0],
             if has("write") { "RW" } else { "RO" },

@@ -1,6 +1,7 @@
 //! Keeping the schedule current as native commands change keys.
 
 use super::repair::{self, Repair};
+use super::sweep;
 use crate::format::header::Header;
 use crate::format::time::Deadline;
 use crate::server::{Context, Key, KeyEvent, KeyType, Mode, Str};
@@ -20,6 +21,9 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
             tracker::forget(ctx, name);
         }
         KeyEvent::Renamed(target) => {
+            if sweep::PENDING.remove(db, name).is_some() {
+                sweep::request(ctx, target);
+            }
             // A target that is still tracked was not replaced: a `RENAMENX` failed.
             if let Some(repair) = repair::PENDING.remove(db, name)
                 && tracker::info(ctx, target).is_none()
@@ -30,7 +34,11 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         KeyEvent::Arrived => discover(ctx, key),
         KeyEvent::Stored => on_stored(ctx, key),
         _ if repair::PENDING.get(db, name).is_some() => {}
-        KeyEvent::Added | KeyEvent::Changed | KeyEvent::Removed | KeyEvent::RangeRemoved => {
+        KeyEvent::Added
+        | KeyEvent::Incremented
+        | KeyEvent::Popped
+        | KeyEvent::Removed
+        | KeyEvent::RangeRemoved => {
             on_members_changed(ctx, event, key);
         }
     }
@@ -50,6 +58,11 @@ fn on_stored(ctx: &mut Context, key: &Str) {
 
 fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     let header_before = tracked_header(ctx, key);
+    if header_before.is_some_and(|header| header.features().has_records())
+        && !matches!(event, KeyEvent::Added | KeyEvent::Incremented)
+    {
+        sweep::request(ctx, key.bytes());
+    }
     // "Not ours" is never remembered: in an import, the header can come in the last batch.
     if let Some(mut set) = ExpiringSet::recognise(ctx, key)
         && (set.header().is_some() || header_before.is_none())
@@ -70,7 +83,10 @@ fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         // `ZREM` of the header is the way to leave expset.
         KeyEvent::Removed => {}
         // A loop that pops until the set is empty must end, so the header stays away.
-        _ => report_lost_header(key, "a native command has popped or changed its header"),
+        _ => {
+            let why = format!("a native command took or changed its header, {}", header.score());
+            report_lost_header(key, &why);
+        }
     }
     discover(ctx, key);
 }

@@ -6,6 +6,7 @@
 //! | `visit.rs` | one key's share of a slice |
 //! | `key_events.rs` | keeps the schedule current as native commands change keys |
 //! | `repair.rs` | undoes what those commands do to headers |
+//! | `sweep.rs` | removes the records that they orphan |
 //! | `scan.rs` | rebuilds the schedule when events cannot |
 //!
 //! This file handles the events that concern the whole server.
@@ -14,6 +15,7 @@ mod key_events;
 mod repair;
 mod scan;
 mod slice;
+mod sweep;
 mod visit;
 
 use std::ffi::CStr;
@@ -50,6 +52,7 @@ pub fn on_event(ctx: &Context, event: Event) {
             Event::Flushed(db) => clear(tracker, db),
             Event::Swapped(first, second) => {
                 repair::PENDING.swap_databases(first, second);
+                sweep::PENDING.swap_databases(first, second);
                 tracker.schedule.swap(first, second);
                 // Keys may now be behind a running scan, or under another database's rule.
                 if scan::is_running() || config::rules_differ_by_db() {
@@ -80,12 +83,17 @@ fn refresh(tracker: &mut Tracker, ctx: &Context) {
         }
     }
     tracker.stop_timer(ctx);
-    tracker.wake_for_next_work(ctx, scan::is_running());
+    tracker.wake_for_next_work(ctx, has_background_work());
+}
+
+fn has_background_work() -> bool {
+    scan::is_running() || sweep::has_work()
 }
 
 /// Forgets one database, or all.
 fn clear(tracker: &mut Tracker, db: Option<crate::Db>) {
     repair::PENDING.clear(db);
+    sweep::PENDING.clear(db);
     tracker.schedule.clear(db);
 }
 

@@ -4,9 +4,9 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::scan::{self, SCAN};
+use super::scan::SCAN;
 use super::visit::{Outcome, Visits};
-use super::{key_events, refresh, repair};
+use super::{has_background_work, key_events, refresh, repair, sweep};
 use crate::format::time::Millis;
 use crate::server::{Context, OwnedStr, record_latency};
 use crate::stats::LONGEST_SLICE_US;
@@ -48,7 +48,7 @@ pub fn run(ctx: &mut Context) {
         tracker.stop_timer(ctx);
         // After the clock steps back, a new timer would fire at once, with no client served between.
         if ctx.live_time() >= now {
-            tracker.wake_for_next_work(ctx, scan::is_running());
+            tracker.wake_for_next_work(ctx, has_background_work());
         }
     });
 }
@@ -60,11 +60,11 @@ fn first_due(now: Millis) -> Option<(Db, OwnedStr)> {
     })
 }
 
-/// Frees a little of a flushed schedule, and scans a little. False if neither was needed.
+/// Frees a little of a flushed schedule, sweeps a little and scans a little. False if none was needed.
 fn background_step(ctx: &mut Context) -> bool {
-    let freed = TRACKER.with(|tracker| tracker.schedule.free_some());
+    let worked = TRACKER.with(|tracker| tracker.schedule.free_some()) | sweep::step(ctx);
     let Some(keys) = SCAN.with(|scan| scan.is_running().then(|| scan.step(ctx))) else {
-        return freed;
+        return worked;
     };
     for (db, name) in keys {
         ctx.select(db);

@@ -1,10 +1,10 @@
 //! `ADD`, `ADDAT`, `PADDAT`, `MADD` and `TOUCH`.
 
-use super::{MEMBER, WINDOW};
+use super::{HOLDER, MEMBER, VALUE, WINDOW, holder, value};
 use crate::args::number::{self, POSITIVE};
 use crate::args::set_once;
 use crate::error::{Error, Result};
-use crate::format::header::{self, Header};
+use crate::format::header::{self, Features, Header};
 use crate::format::time::{Deadline, Millis, Unit};
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply, Str};
 use crate::set::{AddOutcome, AddRequest, Conditions, ExpiringSet};
@@ -20,9 +20,11 @@ const TRIM: Arg =
     Arg::block(c"trim", &[Arg::token(c"TRIM"), Arg::token(c"GET").optional()]).optional();
 const MAXCARD: Arg =
     Arg::block(c"maxcard", &[Arg::integer(c"n").after(c"MAXCARD"), TRIM]).optional();
+const WITH_VALUE: Arg = VALUE.after(c"VALUE").optional();
+const AS_HOLDER: Arg = HOLDER.after(c"HOLDER").optional();
 const SEEN: Arg = Arg::one_of(c"seen", &[UNIX_TIME.after(c"AT"), UNIX_MS.after(c"PAT")]).optional();
 
-/// `EXPSET.ADD key member ttl [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]]`
+/// `EXPSET.ADD key member ttl [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]] [VALUE v] [HOLDER h]`
 pub const ADD: Command = Command {
     name: c"expset.add",
     summary: c"Adds a member that expires after a ttl in seconds, or renews it.",
@@ -32,7 +34,7 @@ pub const ADD: Command = Command {
     fast: true,
     access: Access::Add,
     keys: Keys::First,
-    args: &[Arg::KEY, MEMBER, TTL, EXISTENCE, COMPARISON, MAXCARD],
+    args: &[Arg::KEY, MEMBER, TTL, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
     run: handler!(add),
 };
 
@@ -40,7 +42,7 @@ fn add(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     add_with(ctx, args, number::ttl)
 }
 
-/// `EXPSET.ADDAT key member unix-time [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]]`
+/// `EXPSET.ADDAT key member unix-time [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]] [VALUE v] [HOLDER h]`
 pub const ADDAT: Command = Command {
     name: c"expset.addat",
     summary: c"Adds a member that expires at a unix time in seconds.",
@@ -50,7 +52,7 @@ pub const ADDAT: Command = Command {
     fast: true,
     access: Access::Add,
     keys: Keys::First,
-    args: &[Arg::KEY, MEMBER, UNIX_TIME, EXISTENCE, COMPARISON, MAXCARD],
+    args: &[Arg::KEY, MEMBER, UNIX_TIME, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
     run: handler!(add_at),
 };
 
@@ -58,7 +60,7 @@ fn add_at(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
     add_with(ctx, args, |word, _| number::unix_time(word, Unit::Seconds).map(Deadline::At))
 }
 
-/// `EXPSET.PADDAT key member unix-ms [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]]`
+/// `EXPSET.PADDAT key member unix-ms [NX|XX] [GT|LT] [MAXCARD n [TRIM [GET]]] [VALUE v] [HOLDER h]`
 pub const PADDAT: Command = Command {
     name: c"expset.paddat",
     summary: c"Adds a member that expires at a unix time in milliseconds.",
@@ -68,7 +70,7 @@ pub const PADDAT: Command = Command {
     fast: true,
     access: Access::Add,
     keys: Keys::First,
-    args: &[Arg::KEY, MEMBER, UNIX_MS, EXISTENCE, COMPARISON, MAXCARD],
+    args: &[Arg::KEY, MEMBER, UNIX_MS, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
     run: handler!(add_at_ms),
 };
 
@@ -91,11 +93,12 @@ fn add_with(
         } else if args.accept("LT") {
             options.conditions.lt = true;
         } else {
-            options.read_one(&mut args, "NX, XX, GT, LT, MAXCARD, TRIM or GET")?;
+            options.read_one(&mut args, "NX, XX, GT, LT, MAXCARD, TRIM, GET, VALUE or HOLDER")?;
         }
     }
     options.validate(ctx, key)?;
-    options.apply(&mut deadline_set(ctx, key, now)?, member, deadline)
+    let mut set = open(ctx, key, 0, now, &options)?;
+    Ok(options.reply(set.add(&options.request(member, deadline))?))
 }
 
 /// `EXPSET.MADD key member ttl [member ttl ...]`
@@ -122,10 +125,10 @@ fn add_many(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
             number::ttl(args.bytes("the last member's ttl")?, now)?,
         ));
     }
-    Ok(deadline_set(ctx, key, now)?.add_all(&members)?.into())
+    Ok(open(ctx, key, 0, now, &Options::default())?.add_all(&members)?.into())
 }
 
-/// `EXPSET.TOUCH key member window [AT unix-time|PAT unix-ms] [NX|XX] [MAXCARD n [TRIM [GET]]]`
+/// `EXPSET.TOUCH key member window [AT unix-time|PAT unix-ms] [NX|XX] [MAXCARD n [TRIM [GET]]] [VALUE v] [HOLDER h]`
 pub const TOUCH: Command = Command {
     name: c"expset.touch",
     summary: c"Records that a member was seen, in a set that keeps a window of time.",
@@ -135,7 +138,7 @@ pub const TOUCH: Command = Command {
     fast: true,
     access: Access::Add,
     keys: Keys::First,
-    args: &[Arg::KEY, MEMBER, WINDOW, SEEN, EXISTENCE, MAXCARD],
+    args: &[Arg::KEY, MEMBER, WINDOW, SEEN, EXISTENCE, MAXCARD, WITH_VALUE, AS_HOLDER],
     run: handler!(touch),
 };
 
@@ -152,18 +155,30 @@ fn touch(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
                 "AT or PAT",
                 number::unix_time(args.bytes("a unix time")?, unit)?,
             )?,
-            None => options.read_one(&mut args, "AT, PAT, NX, XX, MAXCARD, TRIM or GET")?,
+            None => options
+                .read_one(&mut args, "AT, PAT, NX, XX, MAXCARD, TRIM, GET, VALUE or HOLDER")?,
         }
     }
     options.validate(ctx, key)?;
-    let header = Header::new(window);
-    let mut set = ExpiringSet::open_to_add(ctx, key, header, now, |ruled| ruled == window)?;
-    set.set_window(window)?;
-    options.apply(&mut set, member, Deadline::At(seen.unwrap_or(now).min(now)))
+    let request = options.request(member, Deadline::At(seen.unwrap_or(now).min(now)));
+    Ok(options.reply(open(ctx, key, window, now, &options)?.touch(&request, window)?))
 }
 
-fn deadline_set<'c>(ctx: &'c mut Context, key: &'c Str, now: Millis) -> Result<ExpiringSet<'c>> {
-    ExpiringSet::open_to_add(ctx, key, Header::new(0), now, |_grace| true)
+/// `window` is 0 for a deadline set, which a rule with any `GRACE` suits.
+fn open<'c>(
+    ctx: &'c mut Context,
+    key: &'c Str,
+    window: Millis,
+    now: Millis,
+    options: &Options<'_>,
+) -> Result<ExpiringSet<'c>> {
+    let check_rule = |ruled: Millis| match options {
+        Options { value: Some(_), .. } => Err(Error::NeedsHeader("values")),
+        Options { holder: Some(_), .. } => Err(Error::NeedsHeader("holders")),
+        _ if window != 0 && window != ruled => Err(Error::WindowFixedByRule(ruled)),
+        _ => Ok(()),
+    };
+    ExpiringSet::open_to_add(ctx, key, Header::new(window, Features::NONE), now, check_rule)
 }
 
 fn new_member<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
@@ -172,14 +187,16 @@ fn new_member<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
 }
 
 #[derive(Default)]
-struct Options {
+struct Options<'a> {
+    value: Option<&'a Str>,
+    holder: Option<&'a Str>,
     conditions: Conditions,
     get: bool,
 }
 
-impl Options {
+impl<'a> Options<'a> {
     /// Reads one of the options that `ADD` and `TOUCH` share.
-    fn read_one(&mut self, args: &mut Args<'_>, expected: &'static str) -> Result<()> {
+    fn read_one(&mut self, args: &mut Args<'a>, expected: &'static str) -> Result<()> {
         if args.accept("NX") {
             self.conditions.nx = true;
         } else if args.accept("XX") {
@@ -190,6 +207,10 @@ impl Options {
             self.conditions.trim = true;
         } else if args.accept("GET") {
             self.get = true;
+        } else if args.accept("VALUE") {
+            set_once(&mut self.value, "VALUE", value(args)?)?;
+        } else if args.accept("HOLDER") {
+            set_once(&mut self.holder, "HOLDER", holder(args)?)?;
         } else {
             return Err(args.unexpected(expected));
         }
@@ -205,13 +226,18 @@ impl Options {
         if self.get { ctx.check_may_read(&[key]) } else { Ok(()) }
     }
 
-    fn apply(&self, set: &mut ExpiringSet<'_>, member: &Str, time: Deadline) -> Result<Reply> {
-        Ok(match set.add(&AddRequest { member, time, conditions: self.conditions })? {
+    fn request(&self, member: &'a Str, time: Deadline) -> AddRequest<'a> {
+        let holder = self.holder.map_or(&[][..], Str::bytes);
+        AddRequest { member, time, conditions: self.conditions, value: self.value, holder }
+    }
+
+    fn reply(&self, outcome: AddOutcome) -> Reply {
+        match outcome {
             AddOutcome::Joined { displaced: Some(displaced) } if self.get => Reply::Bulk(displaced),
             _ if self.get => Reply::Nil,
             AddOutcome::Joined { .. } => true.into(),
             AddOutcome::Renewed => self.conditions.can_refuse().into(),
             AddOutcome::Refused => false.into(),
-        })
+        }
     }
 }

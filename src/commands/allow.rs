@@ -5,7 +5,7 @@ use super::random::Random;
 use crate::args::number::{self, POSITIVE};
 use crate::args::set_once;
 use crate::error::{Error, Result};
-use crate::format::header::Header;
+use crate::format::header::{Features, Header};
 use crate::format::time::{Deadline, Millis};
 use crate::server::{Access, Arg, Args, Command, Context, Keys, OwnedStr, Reply};
 use crate::set::ExpiringSet;
@@ -61,8 +61,10 @@ fn allow(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
             "more than a limit, so it could never pass",
         ));
     }
-    let header = Header::new(longest);
-    let set = &mut ExpiringSet::open_to_add(ctx, key, header, now, |ruled| ruled >= longest)?;
+    let header = Header::new(longest, Features::NONE);
+    let set = &mut ExpiringSet::open_to_add(ctx, key, header, now, |ruled| {
+        if ruled >= longest { Ok(()) } else { Err(Error::WindowFixedByRule(ruled)) }
+    })?;
     let (mut room, mut passes_at) = (usize::MAX, None);
     for limit in &limits {
         let (used, blocked_until) =

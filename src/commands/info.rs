@@ -48,8 +48,8 @@ fn info(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         ("unit", Reply::text(layout.unit.name())),
         ("window_ms", Reply::Integer(layout.window)),
         ("live", live.into()),
-        ("expired", (set.stored_count() - live).into()),
-        ("persistent", (live - set.pending_count()?).into()),
+        ("expired", (set.stored_count()? - live).into()),
+        ("persistent", live.saturating_sub(set.pending_count()?).into()),
         ("next_expiry_ms", Reply::Integer(set.next_deadline().counted_from(set.now()))),
     ]))
 }

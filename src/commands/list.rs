@@ -1,30 +1,25 @@
 //! Questions about a whole set: `MEMBERS`, `CARD`, `RANDMEMBER` and `SCAN`.
 
 use super::random::Random;
+use super::rows::{
+    COUNT_WITH_VALUES, Columns, TimeColumn, WITH_TIME, WITH_VALUES, count_with_values,
+};
 use super::{COUNT, WITHIN, read};
 use crate::args::number::{self, ANY, POSITIVE};
 use crate::args::set_once;
 use crate::error::{Error, Result};
 use crate::format::time::Millis;
-use crate::server::{Access, Arg, Args, Command, Context, Keys, OwnedStr, Reply, Str};
+use crate::server::{Access, Arg, Args, Command, Context, Entry, Keys, OwnedStr, Reply, Str};
 use crate::set::ExpiringSet;
 
 const PAGE: Arg =
     Arg::block(c"limit", &[Arg::integer(c"offset"), COUNT]).after(c"LIMIT").optional();
-const WITH: Arg =
-    Arg::one_of(c"with", &[Arg::token(c"WITHPTTL"), Arg::token(c"WITHPTIME")]).optional();
 
 const MAX_REPEATED_DRAWS: i64 = 1_000_000;
 /// Fetching one member by rank costs about as much as listing this many.
 const MEMBERS_PER_FETCH: usize = 8;
 
-#[derive(Clone, Copy)]
-enum With {
-    Ttl,
-    Time,
-}
-
-/// `EXPSET.MEMBERS key [REV] [WITHIN seconds] [LIMIT offset count] [WITHPTTL|WITHPTIME]`
+/// `EXPSET.MEMBERS key [REV] [WITHIN seconds] [LIMIT offset count] [WITHPTTL|WITHPTIME] [WITHVALUES]`
 pub const MEMBERS: Command = Command {
     name: c"expset.members",
     summary: c"Returns the live members, due soonest first.",
@@ -34,13 +29,14 @@ pub const MEMBERS: Command = Command {
     fast: false,
     access: Access::Read,
     keys: Keys::First,
-    args: &[Arg::KEY, Arg::token(c"REV").optional(), WITHIN, PAGE, WITH],
+    args: &[Arg::KEY, Arg::token(c"REV").optional(), WITHIN, PAGE, WITH_TIME, WITH_VALUES],
     run: handler!(members),
 };
 
 fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
-    let (mut reversed, mut within, mut limit, mut with) = (false, None, None, None);
+    let (mut reversed, mut within, mut limit, mut columns) =
+        (false, None, None, Columns::default());
     while !args.is_empty() {
         if args.accept("REV") {
             reversed = true;
@@ -52,12 +48,10 @@ fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
                 "LIMIT",
                 (args.integer("LIMIT offset", ANY)?, args.integer("LIMIT count", ANY)?),
             )?;
-        } else if args.accept("WITHPTTL") {
-            set_once(&mut with, "WITHPTTL or WITHPTIME", With::Ttl)?;
-        } else if args.accept("WITHPTIME") {
-            set_once(&mut with, "WITHPTTL or WITHPTIME", With::Time)?;
-        } else {
-            return Err(args.unexpected("REV, WITHIN, LIMIT, WITHPTTL or WITHPTIME"));
+        } else if args.accept("WITHVALUES") {
+            columns.value = true;
+        } else if !TimeColumn::accept(&mut args, &mut columns.time)? {
+            return Err(args.unexpected("REV, WITHIN, LIMIT, WITHPTTL, WITHPTIME or WITHVALUES"));
         }
     }
     // As in ZRANGE, a negative offset gives nothing and a negative count gives all the rest.
@@ -67,20 +61,14 @@ fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         let order = set.order()?;
         let (start, end) = (offset.min(order.len()), offset.saturating_add(count).min(order.len()));
         let positions = if reversed { order.len() - end..order.len() - start } else { start..end };
-        let origin = match with {
-            None => return set.page_reply(&order, positions, reversed),
-            Some(With::Ttl) => set.now(),
-            // A deadline is the stored time plus the window.
-            Some(With::Time) => set.layout().window,
-        };
+        if columns == Columns::default() {
+            return set.page_reply(&order, positions, reversed);
+        }
         let mut page = set.page(&order, positions)?;
         if reversed {
             page.reverse();
         }
-        let pairs = page
-            .into_iter()
-            .map(|entry| (entry.member, set.layout().deadline(entry.score).counted_from(origin)));
-        Ok(Reply::Pairs(pairs.collect()))
+        Ok(columns.reply(set, page))
     })?;
     Ok(listed.unwrap_or(Reply::Array(Vec::new())))
 }
@@ -89,7 +77,7 @@ fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
 pub const CARD: Command = Command {
     name: c"expset.card",
     summary: c"Returns the exact number of live members.",
-    complexity: c"O(log N), and O(1) when no member is overdue",
+    complexity: c"O(log N)",
     since: c"0.1.0",
     arity: -2,
     fast: true,
@@ -118,7 +106,7 @@ fn read_within<T>(
     }
 }
 
-/// `EXPSET.RANDMEMBER key [count]`
+/// `EXPSET.RANDMEMBER key [count [WITHVALUES]]`
 pub const RANDMEMBER: Command = Command {
     name: c"expset.randmember",
     summary: c"Returns random live members.",
@@ -128,23 +116,26 @@ pub const RANDMEMBER: Command = Command {
     fast: false,
     access: Access::Read,
     keys: Keys::First,
-    args: &[Arg::KEY, COUNT.optional()],
+    args: &[Arg::KEY, COUNT_WITH_VALUES],
     run: handler!(random_member),
 };
 
 fn random_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
-    let count = (!args.is_empty())
-        .then(|| args.integer("count", -MAX_REPEATED_DRAWS..=i64::MAX))
-        .transpose()?;
-    args.finish()?;
-    let mut drawn =
-        read(ctx, key)?.map_or(Ok(Vec::new()), |mut set| draw(&mut set, count.unwrap_or(1)))?;
-    Ok(if count.is_some() { Reply::Array(drawn) } else { drawn.pop().unwrap_or(Reply::Nil) })
+    let (count, with_values) = count_with_values(args, -MAX_REPEATED_DRAWS..=i64::MAX)?;
+    Ok(match (read(ctx, key)?, count) {
+        (None, None) => Reply::Nil,
+        (None, Some(_)) => Reply::Array(Vec::new()),
+        (Some(mut set), None) => Reply::members(draw(&mut set, 1)?).pop().unwrap_or(Reply::Nil),
+        (Some(mut set), Some(count)) => {
+            let drawn = draw(&mut set, count)?;
+            Columns::values_if(with_values).reply(&mut set, drawn)
+        }
+    })
 }
 
 /// A negative count allows repeats.
-fn draw(set: &mut ExpiringSet<'_>, count: i64) -> Result<Vec<Reply>> {
+fn draw(set: &mut ExpiringSet<'_>, count: i64) -> Result<Vec<Entry>> {
     let (order, mut random) = (set.order()?, Random::default());
     let positions = match usize::try_from(count) {
         _ if order.len() == 0 => Vec::new(),
@@ -153,16 +144,16 @@ fn draw(set: &mut ExpiringSet<'_>, count: i64) -> Result<Vec<Reply>> {
     };
     if positions.len() * MEMBERS_PER_FETCH >= order.len() {
         let all = set.page(&order, 0..order.len())?;
-        return Ok(positions.into_iter().map(|at| Reply::Bulk(all[at].member.hold())).collect());
+        return Ok(positions.into_iter().map(|at| all[at].clone()).collect());
     }
     let mut drawn = Vec::with_capacity(positions.len());
     for at in positions {
         drawn.append(&mut set.page(&order, at..at + 1)?);
     }
-    Ok(Reply::members(drawn))
+    Ok(drawn)
 }
 
-/// `EXPSET.SCAN key cursor [MATCH pattern] [COUNT n]`
+/// `EXPSET.SCAN key cursor [MATCH pattern] [COUNT n] [WITHVALUES]`
 pub const SCAN: Command = Command {
     name: c"expset.scan",
     summary: c"Iterates over the live members.",
@@ -177,6 +168,7 @@ pub const SCAN: Command = Command {
         Arg::integer(c"cursor"),
         Arg::pattern(c"pattern").after(c"MATCH").optional(),
         COUNT.after(c"COUNT").optional(),
+        WITH_VALUES,
     ],
     run: handler!(scan),
 };
@@ -186,21 +178,23 @@ fn scan(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let cursor = number::parse(cursor).ok_or_else(|| {
         Error::invalid("cursor", cursor, "pass 0, or what the last call returned")
     })?;
-    let (mut pattern, mut count) = (None, None);
+    let (mut pattern, mut count, mut columns) = (None, None, Columns::default());
     while !args.is_empty() {
         if args.accept("MATCH") {
             set_once(&mut pattern, "MATCH", args.next("a pattern")?)?;
         } else if args.accept("COUNT") {
             set_once(&mut count, "COUNT", args.integer("COUNT", POSITIVE)?)?;
+        } else if args.accept("WITHVALUES") {
+            columns.value = true;
         } else {
-            return Err(args.unexpected("MATCH or COUNT"));
+            return Err(args.unexpected("MATCH, COUNT or WITHVALUES"));
         }
     }
     // The server multiplies the count, and older ones overflow.
     let count = count.unwrap_or(10).min(i32::MAX.into());
-    let (cursor, found) = match read(ctx, key)? {
-        Some(mut set) => set.scan(cursor, pattern, count)?,
-        None => (OwnedStr::integer(0), Vec::new()),
+    let Some(mut set) = read(ctx, key)? else {
+        return Ok(Reply::Array(vec![Reply::Bulk(OwnedStr::integer(0)), Reply::Array(Vec::new())]));
     };
-    Ok(Reply::Array(vec![Reply::Bulk(cursor), Reply::Array(Reply::members(found))]))
+    let (cursor, found) = set.scan(cursor, pattern, count)?;
+    Ok(Reply::Array(vec![Reply::Bulk(cursor), columns.reply(&mut set, found)]))
 }

@@ -20,14 +20,18 @@ macro_rules! handler {
 mod add;
 mod algebra;
 mod allow;
+mod holders;
 mod info;
 mod list;
 mod lookup;
 mod random;
 mod remove;
+mod rows;
+mod values;
 
-use crate::error::Result;
-use crate::server::{Arg, Command, Context, Mode, Str};
+use crate::error::{Error, Result};
+use crate::format::record::{MAX_HOLDER_BYTES, MAX_VALUE_BYTES};
+use crate::server::{Arg, Args, Command, Context, Mode, Str};
 use crate::set::ExpiringSet;
 
 pub const ALL: &[Command] = &[
@@ -53,10 +57,17 @@ pub const ALL: &[Command] = &[
     algebra::UNION,
     algebra::DIFF,
     info::INFO,
+    values::UPDATE,
+    values::GET,
+    values::MGET,
+    holders::RELEASE,
+    holders::HOLDERS,
 ];
 
 // Arguments that several files declare.
 const MEMBER: Arg = Arg::string(c"member");
+const VALUE: Arg = Arg::string(c"value");
+const HOLDER: Arg = Arg::string(c"holder");
 const WINDOW: Arg = Arg::double(c"window");
 const SECONDS: Arg = Arg::double(c"seconds");
 const COUNT: Arg = Arg::integer(c"count");
@@ -66,4 +77,16 @@ const WITHIN: Arg = SECONDS.after(c"WITHIN").optional();
 fn read<'c>(ctx: &'c mut Context, key: &'c Str) -> Result<Option<ExpiringSet<'c>>> {
     let now = ctx.now();
     ExpiringSet::open(ctx, key, Mode::Read, now)
+}
+
+fn at_most<'a>(word: &'a Str, what: &'static str, max_bytes: usize) -> Result<&'a Str> {
+    if word.bytes().len() > max_bytes { Err(Error::TooLong(what, max_bytes)) } else { Ok(word) }
+}
+
+fn value<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
+    at_most(args.next("a value")?, "the value", MAX_VALUE_BYTES)
+}
+
+fn holder<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
+    at_most(args.next("a holder's name")?, "the holder's name", MAX_HOLDER_BYTES)
 }

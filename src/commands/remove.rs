@@ -1,6 +1,7 @@
 //! `REM` and `POP`.
 
-use super::{COUNT, MEMBER};
+use super::MEMBER;
+use super::rows::{COUNT_WITH_VALUES, count_with_values};
 use crate::args::number::NOT_NEGATIVE;
 use crate::error::Result;
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Mode, Reply, Str};
@@ -26,7 +27,7 @@ fn remove(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     Ok(removed.into())
 }
 
-/// `EXPSET.POP key [count]`
+/// `EXPSET.POP key [count [WITHVALUES]]`
 pub const POP: Command = Command {
     name: c"expset.pop",
     summary: c"Removes and returns the members that are due soonest.",
@@ -36,20 +37,28 @@ pub const POP: Command = Command {
     fast: true,
     access: Access::RemoveAndRead,
     keys: Keys::First,
-    args: &[Arg::KEY, COUNT.optional()],
+    args: &[Arg::KEY, COUNT_WITH_VALUES],
     run: handler!(pop),
 };
 
 fn pop(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
-    let count = (!args.is_empty()).then(|| args.count("count", NOT_NEGATIVE)).transpose()?;
-    args.finish()?;
-    let popped = remove_from(ctx, key, |set| set.pop(count.unwrap_or(1)))?;
-    let mut members = Reply::members(popped);
-    Ok(if count.is_some() { Reply::Set(members) } else { members.pop().unwrap_or(Reply::Nil) })
+    let (count, with_values) = count_with_values(args, NOT_NEGATIVE)?;
+    let wanted = count.unwrap_or(1).try_into().unwrap_or(usize::MAX);
+    let popped = remove_from(ctx, key, |set| set.pop(wanted))?.into_iter();
+    if with_values {
+        let cells = popped.flat_map(|(member, value)| [Reply::Bulk(member), value.into()]);
+        return Ok(Reply::Rows { width: 2, cells: cells.collect() });
+    }
+    let mut members = popped.map(|(member, _)| Reply::Bulk(member));
+    Ok(match count {
+        Some(_) => Reply::Set(members.collect()),
+        None => members.next().unwrap_or(Reply::Nil),
+    })
 }
 
-fn remove_from<T: Default>(
+/// The default result is that for a missing key.
+pub(super) fn remove_from<T: Default>(
     ctx: &mut Context,
     key: &Str,
     remove: impl FnOnce(&mut ExpiringSet<'_>) -> Result<T>,

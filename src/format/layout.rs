@@ -71,6 +71,16 @@ impl Layout {
         }
     }
 
+    /// The deadline of a member or holder with this stored time.
+    pub fn deadline_for(self, time: Deadline) -> Deadline {
+        self.deadline(self.score(time))
+    }
+
+    /// The time that a score stores.
+    pub fn time(self, score: f64) -> Deadline {
+        Self { window: 0, ..self }.deadline(score)
+    }
+
     pub fn is_live(self, score: f64, now: Millis) -> bool {
         !self.expired(now).contains(&score)
     }

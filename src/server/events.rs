@@ -30,8 +30,10 @@ pub enum Event {
 pub enum KeyEvent<'a> {
     /// `ZADD`.
     Added,
-    /// `ZINCRBY`, `ZPOPMIN` and the like.
-    Changed,
+    /// `ZINCRBY`.
+    Incremented,
+    /// `ZPOPMIN` and the like, and any sorted-set event that is new to us.
+    Popped,
     /// `ZREM`.
     Removed,
     /// `ZREMRANGEBY*`.
@@ -170,11 +172,12 @@ unsafe extern "C" fn on_key_event<M: Module>(
         unsafe { (Context::new(ctx), CStr::from_ptr(name), Str::from_raw(key)) };
     let event = match name.to_bytes() {
         b"zadd" => KeyEvent::Added,
+        b"zincr" => KeyEvent::Incremented,
         b"zrem" => KeyEvent::Removed,
         name if class & raw::REDISMODULE_NOTIFY_ZSET != 0 => match name {
             _ if name.starts_with(b"zremrange") => KeyEvent::RangeRemoved,
             _ if name.ends_with(b"store") => KeyEvent::Stored,
-            _ => KeyEvent::Changed,
+            _ => KeyEvent::Popped,
         },
         b"rename_from" => {
             guarded(|| RENAME_SOURCE.with(|source| *source = Some(key.hold())));

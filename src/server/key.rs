@@ -43,6 +43,7 @@ impl KeyType {
     }
 }
 
+#[derive(Clone)]
 pub struct Entry {
     pub member: OwnedStr,
     pub score: f64,

@@ -2,18 +2,22 @@
 
 use std::ffi::{CString, c_long};
 
-use super::{CallReply, Context, Entry, Key, OwnedStr};
+use super::{CallReply, Context, Entry, Key, OwnedStr, Suffix};
 use crate::format::layout::Scores;
 
 pub enum Reply {
     Nil,
     Integer(i64),
     Bulk(OwnedStr),
+    Suffix(Suffix),
     Array(Vec<Reply>),
     Set(Vec<Reply>),
     Map(Vec<(&'static str, Reply)>),
-    /// Flat in RESP2 and nested in RESP3, like `WITHSCORES`.
-    Pairs(Vec<(OwnedStr, i64)>),
+    /// Flat in RESP2, like `WITHSCORES`. In RESP3, an array for each `width` cells.
+    Rows {
+        width: usize,
+        cells: Vec<Reply>,
+    },
     /// A native command's reply, passed on unparsed.
     Native(CallReply),
     /// From [`Key::send_members`](super::Key::send_members).
@@ -30,6 +34,12 @@ impl Reply {
 
     pub fn members(entries: Vec<Entry>) -> Vec<Self> {
         entries.into_iter().map(|entry| Self::Bulk(entry.member)).collect()
+    }
+}
+
+impl From<Option<Suffix>> for Reply {
+    fn from(value: Option<Suffix>) -> Self {
+        value.map_or(Self::Nil, Self::Suffix)
     }
 }
 
@@ -99,17 +109,19 @@ impl Context {
                         self.reply(value);
                     }
                 }
-                Reply::Pairs(pairs) => {
-                    let nested = self.speaks_resp3();
-                    let len = if nested { pairs.len() } else { 2 * pairs.len() };
-                    api!(RedisModule_ReplyWithArray)(self.raw, len as c_long);
-                    for (member, value) in pairs {
-                        if nested {
-                            api!(RedisModule_ReplyWithArray)(self.raw, 2);
-                        }
-                        self.reply(Reply::Bulk(member));
-                        self.reply(Reply::Integer(value));
+                Reply::Rows { width, cells } if width > 1 && self.speaks_resp3() => {
+                    let (rows, mut cells) = (cells.len() / width, cells.into_iter());
+                    api!(RedisModule_ReplyWithArray)(self.raw, rows as c_long);
+                    for _ in 0..rows {
+                        api!(RedisModule_ReplyWithArray)(self.raw, width as c_long);
+                        cells.by_ref().take(width).for_each(|cell| self.reply(cell));
                     }
+                }
+                Reply::Rows { cells, .. } => self.reply(Reply::Array(cells)),
+                Reply::Suffix(suffix) => {
+                    let bytes = suffix.bytes();
+                    let send = api!(RedisModule_ReplyWithStringBuffer);
+                    send(self.raw, bytes.as_ptr().cast(), bytes.len());
                 }
             }
         }

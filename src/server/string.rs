@@ -96,6 +96,12 @@ impl Deref for OwnedStr {
     }
 }
 
+impl Clone for OwnedStr {
+    fn clone(&self) -> Self {
+        self.hold()
+    }
+}
+
 impl Drop for OwnedStr {
     fn drop(&mut self) {
         // SAFETY: this gives up our one reference.
@@ -119,4 +125,22 @@ pub fn header_name() -> &'static Str {
 /// No result of [`header_name`] may be used again.
 pub(super) unsafe fn release_header_name() {
     drop(NonNull::new(HEADER_NAME.swap(null_mut(), Relaxed)).map(OwnedStr));
+}
+
+/// The last bytes of a string, without a copy.
+#[derive(Clone)]
+pub struct Suffix {
+    whole: OwnedStr,
+    len: usize,
+}
+
+impl Suffix {
+    pub fn new(whole: OwnedStr, len: usize) -> Self {
+        Self { whole, len }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        let bytes = self.whole.bytes();
+        &bytes[bytes.len() - self.len..]
+    }
 }

@@ -1,20 +1,32 @@
 //! Adding and renewing members.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::ExpiringSet;
-use super::change::{Change, Departure, Reason, Write};
+use super::change::{Change, Reason, Write};
 use super::decide::{self, Action, Conditions, Room};
+use super::holders::{Holders, UNNAMED};
 use crate::error::Result;
+use crate::format::header::Features;
 use crate::format::layout::Kind;
-use crate::format::time::Deadline;
-use crate::server::{OwnedStr, Str};
+use crate::format::time::{Deadline, Millis};
+use crate::server::{Entry, OwnedStr, Str};
 
+#[derive(Clone, Copy)]
 pub struct AddRequest<'a> {
     pub member: &'a Str,
     /// The time to store: the deadline, or when the member was seen.
     pub time: Deadline,
     pub conditions: Conditions,
+    /// `None` keeps the value.
+    pub value: Option<&'a Str>,
+    pub holder: &'a [u8],
+}
+
+impl<'a> AddRequest<'a> {
+    pub fn new(member: &'a Str, time: Deadline) -> Self {
+        Self { member, time, conditions: Conditions::default(), value: None, holder: UNNAMED }
+    }
 }
 
 pub enum AddOutcome {
@@ -31,6 +43,9 @@ impl ExpiringSet<'_> {
         let write = [Write { member: request.member, score: self.layout.score(request.time) }];
         // Looking a member up reads the whole of a small set, and storing it does so anyway.
         if self.all_live
+            && !self.has_records()
+            && request.value.is_none()
+            && request.holder == UNNAMED
             && request.conditions == Conditions::default()
             && self.layout.kind == Kind::Deadline
             && self.layout.is_live(write[0].score, self.now)
@@ -48,21 +63,51 @@ impl ExpiringSet<'_> {
         Ok(outcome)
     }
 
+    /// [`Self::add`] to a window set, after giving it this window.
+    pub fn touch(&mut self, request: &AddRequest<'_>, window: Millis) -> Result<AddOutcome> {
+        if window != self.layout.window {
+            // An error must leave the window as it was, so the add is tried out first.
+            let trial = AddRequest { time: Deadline::At(self.now), ..*request };
+            self.read_within(window, |set| {
+                let mut change = Change::default();
+                set.plan_add(&trial, &mut change)?;
+                set.resolve_clashes(&mut change)
+            })?;
+            self.set_window(window)?;
+        }
+        self.add(request)
+    }
+
     /// Adds members whose times all leave them live. Returns how many were not live before.
     pub fn add_all<'m>(&mut self, members: &[(&'m Str, Deadline)]) -> Result<usize> {
         let mut change = Change::default();
-        if !self.all_live {
-            let mut seen = HashSet::new();
-            for (member, _) in members.iter().filter(|(member, _)| seen.insert(member.bytes())) {
-                self.expire_if_needed(member, &mut change);
+        if self.all_live && !self.has_records() {
+            let write = |(member, time): &(&'m Str, Deadline)| Write {
+                member,
+                score: self.layout.score(*time),
+            };
+            change.writes = members.iter().map(write).collect();
+        } else {
+            // Each plan reads the set as it was, so a member is planned once, with its last time.
+            let mut times: HashMap<_, _> =
+                members.iter().map(|(member, time)| (member.bytes(), *time)).collect();
+            for (member, _) in members {
+                if let Some(time) = times.remove(member.bytes()) {
+                    self.plan_add(&AddRequest::new(member, time), &mut change)?;
+                }
             }
         }
-        let write = |(member, time): &(&'m Str, Deadline)| Write {
-            member,
-            score: self.layout.score(*time),
-        };
-        change.writes = members.iter().map(write).collect();
         Ok(self.apply_now(change)?.joined)
+    }
+
+    /// Gives a live member another value. False if it is not live.
+    pub fn update(&mut self, member: &Str, value: &Str) -> Result<bool> {
+        let Some(score) = self.live_score(member) else { return Ok(false) };
+        let mut change = Change::default();
+        if self.plan_value(member, value, false, &mut change) {
+            change.writes.to_mut().push(Write { member, score });
+        }
+        self.apply_now(change).map(|_| true)
     }
 
     /// Adds what `request` does to `change`, and changes nothing itself.
@@ -71,33 +116,80 @@ impl ExpiringSet<'_> {
         request: &AddRequest<'a>,
         change: &mut Change<'a>,
     ) -> Result<AddOutcome> {
-        let &AddRequest { member, time, conditions } = request;
-        let current = self.expire_if_needed(member, change);
-        let score = self.layout.score(time);
+        let &AddRequest { member, time, conditions, value, holder } = request;
+        let old_score = self.expire_if_needed(member, change);
+        // Without named holders the member stands for its one holder, and no record is read.
+        let by_holder = holder != UNNAMED || self.features().contains(Features::HOLDERS);
+        let records = old_score.map_or_else(Vec::new, |_| self.holder_records(member));
+        let mut holders = (old_score.filter(|_| by_holder))
+            .map_or_else(Holders::default, |score| self.holders(score, &records));
+        let old_time = old_score.map(|score| self.layout.time(score));
+        let own_time = if by_holder { holders.time_of(holder) } else { old_time };
         let situation = decide::Situation {
             kind: self.layout.kind,
             now: self.now,
-            current: current.map(|score| self.layout.deadline(score)),
+            member_is_live: old_score.is_some(),
+            current: own_time.map(|time| self.layout.deadline_for(time)),
         };
-        let deadline = self.layout.deadline(score);
-        let outcome = match decide::add(situation, deadline, conditions) {
-            Action::Refuse => return Ok(AddOutcome::Refused),
-            Action::Keep => return Ok(AddOutcome::Renewed),
-            Action::Expire => {
-                let departure =
-                    Departure { member: member.hold(), deadline, reason: Reason::Expired };
-                change.departures.push(departure);
+        let action = decide::add(situation, self.layout.deadline_for(time), conditions);
+        let (outcome, new_time) = match (action, old_score) {
+            (Action::Refuse, _) => return Ok(AddOutcome::Refused),
+            (Action::Expire, _) => {
+                holders.remove(holder);
+                let last = Write { member, score: self.layout.score(time) };
+                self.plan_holder_gone(last, Reason::Expired, &records, holders, change);
                 return Ok(AddOutcome::Refused);
             }
-            Action::Store if current.is_some() => AddOutcome::Renewed,
-            Action::Store => match conditions.room(|| self.live_count())? {
+            (Action::Keep, _) => (AddOutcome::Renewed, own_time.unwrap_or(time)),
+            (Action::Store, Some(_)) => (AddOutcome::Renewed, time),
+            (Action::Store, None) => match conditions.room(|| self.live_count())? {
                 Room::Full => return Ok(AddOutcome::Refused),
-                Room::Free => AddOutcome::Joined { displaced: None },
-                Room::AfterTrim => AddOutcome::Joined { displaced: self.plan_trim(change)? },
+                Room::Free => (AddOutcome::Joined { displaced: None }, time),
+                Room::AfterTrim => {
+                    (AddOutcome::Joined { displaced: self.plan_trim(change)? }, time)
+                }
             },
         };
-        change.writes.to_mut().push(Write { member, score });
+        if old_score.is_none() {
+            // A native removal may have left records under this name.
+            change.old_records.extend(self.all_records(member).into_iter().map(|old| old.member));
+        }
+        let mut latest = new_time;
+        if by_holder {
+            holders.set(holder, new_time)?;
+            latest = holders.latest().unwrap_or(latest);
+            self.plan_holders(member, &records, holders, change);
+        }
+        if let Some(value) = value {
+            self.plan_value(member, value, old_score.is_none(), change);
+        }
+        // A sighting that moves nothing leaves a native score, with its fraction, as it is.
+        let kept =
+            old_score.filter(|_| old_time == Some(latest) && self.layout.kind == Kind::Window);
+        change
+            .writes
+            .to_mut()
+            .push(Write { member, score: kept.unwrap_or(self.layout.score(latest)) });
         Ok(outcome)
+    }
+
+    /// Plans for the `holders` that remain. If there are none, the member leaves, with the score
+    /// in `last`.
+    pub(super) fn plan_holder_gone<'a>(
+        &mut self,
+        last: Write<'a>,
+        reason: Reason,
+        records: &[Entry],
+        holders: Holders<'_>,
+        change: &mut Change<'a>,
+    ) {
+        let member = last.member;
+        let Some(latest) = holders.latest() else {
+            let entry = Entry { member: member.hold(), score: last.score };
+            return change.departures.push(self.departure(entry, reason));
+        };
+        change.writes.to_mut().push(Write { member, score: self.layout.score(latest) });
+        self.plan_holders(member, records, holders, change);
     }
 
     /// Returns the member that is to be displaced.

@@ -64,7 +64,10 @@ fn add_entries(
         let reason = &OwnedStr::new(departure.reason.name());
         let end: [&Str; 6] =
             [&member_field, &departure.member, &time_field, &time, &reason_field, reason];
-        let why = match ctx.write(Native::XADD, &[&start[..], &end].concat()) {
+        let value = departure.value().map(|value| [b"value", value.bytes()].map(OwnedStr::new));
+        let value = value.iter().flatten().map(|word| &**word);
+        let args: Vec<&Str> = start.iter().copied().chain(end).chain(value).collect();
+        let why = match ctx.write(Native::XADD, &args) {
             Ok(id) if id.value().bytes().is_some() => {
                 EVENTS_STREAMED.add(1);
                 continue;

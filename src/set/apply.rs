@@ -12,7 +12,8 @@
 //! or AOF holds a part of this. These hold afterwards:
 //!
 //! - A member has left only if it was streamed, or counted as lost.
-//! - No key holds only a header. In step 2 a member joins before the one that it displaces leaves,
+//! - A member has left with all its records.
+//! - No key is left without members. In step 2 a member joins before the one that it displaces leaves,
 //!   so the key is never empty for a moment, which would cost it its TTL.
 //! - The schedule has the key no later than its earliest deadline.
 //!
@@ -26,7 +27,7 @@ use crate::config;
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
 use crate::rules::Stream;
-use crate::server::header_name;
+use crate::server::{OwnedStr, header_name};
 use crate::stats::{EVENTS_LOST, EXPIRED_MEMBERS};
 use crate::tracker::{self, Growth};
 
@@ -71,6 +72,7 @@ impl ExpiringSet<'_> {
         mut change: Change<'_>,
         when_blocked: WhenBlocked,
     ) -> Result<Applied> {
+        self.resolve_clashes(&mut change)?;
         let rule = self.rule().cloned();
         let notify = rule.as_ref().map(|rule| &rule.notify);
         let mut applied = Applied::default();
@@ -85,9 +87,10 @@ impl ExpiringSet<'_> {
             true => change.departures.len(),
             false => change.departures.iter().take_while(is_expired).count(),
         });
-        applied.left = expired_in_range + self.remove_by_name(before);
+        self.remove_by_name(before, &change.old_records);
         applied.joined = self.store(&change);
-        applied.left += self.remove_by_name(after);
+        self.remove_by_name(after, &[]);
+        applied.left = expired_in_range + change.departures.len();
 
         if notify.is_some_and(|notify| notify.publish) {
             let name = self.name();
@@ -95,7 +98,7 @@ impl ExpiringSet<'_> {
         }
 
         if change.writes.is_empty() && self.header.is_some() && self.is_empty() {
-            self.key.remove([header_name()]);
+            self.delete_key();
         }
 
         EXPIRED_MEMBERS.add(expired_in_range + change.departures.iter().filter(is_expired).count());
@@ -131,33 +134,48 @@ impl ExpiringSet<'_> {
             Some(Range::Scores(scores)) => self.key.remove_scores(scores),
             Some(Range::Ranks(ranks)) => self.key.remove_ranks(ranks),
             Some(Range::WholeSet) => {
-                let count = self.stored_count();
+                let count = self.stored_count()?;
                 self.key.remove_all();
                 Ok(count)
             }
         }
     }
 
-    fn remove_by_name(&mut self, departures: &[Departure]) -> usize {
-        if departures.is_empty() {
-            return 0;
+    fn remove_by_name(&mut self, departures: &[Departure], records: &[OwnedStr]) {
+        if !(departures.is_empty() && records.is_empty()) {
+            let records = records.iter().map(|record| &**record);
+            self.key.remove(departures.iter().flat_map(Departure::names).chain(records));
         }
-        self.key.remove(departures.iter().map(|departure| &*departure.member))
     }
 
-    /// Returns how many members are new. A new set gets its header in the same command.
+    /// One `ZADD`, with the header if it is new. Returns how many members joined.
     fn store(&mut self, change: &Change<'_>) -> usize {
         if let Some(header) = change.header {
             (self.header, self.layout) = (Some(header), header.layout());
         } else if change.writes.is_empty() {
             return 0;
         }
-        let is_new = self.key.len() == 0;
-        let header = self.header.filter(|_| is_new || change.header.is_some());
-        let header = header.map(|header| (header.score(), header_name()));
-        let members = change.writes.iter().map(|write| (write.score, write.member));
-        let added = self.key.store(header.into_iter().chain(members));
-        added.saturating_sub((is_new && header.is_some()).into())
+        let header = self.header.filter(|_| change.header.is_some() || self.key.len() == 0);
+        let mut zadd = self.key.start_zadd();
+        if let Some(header) = header {
+            zadd.add(header.score(), header_name());
+        }
+        let joined =
+            change.writes.iter().filter(|write| zadd.add(write.score, write.member)).count();
+        for record in &change.new_records {
+            zadd.add(record.score, &record.member);
+        }
+        zadd.commit();
+        joined
+    }
+
+    /// For a set without members. Beside its header it can hold any number of orphaned records.
+    fn delete_key(&mut self) {
+        if self.key.len() > 1 {
+            self.key.remove_all();
+        } else {
+            self.key.remove([header_name()]);
+        }
     }
 
     fn update_schedule(&mut self, change: &Change<'_>) {

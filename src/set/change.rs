@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
+use super::records::value_in;
 use super::sorted_set::Ranks;
 use crate::format::header::Header;
 use crate::format::layout::Scores;
 use crate::format::time::{Deadline, Millis};
-use crate::server::{OwnedStr, Str};
+use crate::server::{Entry, OwnedStr, Str, Suffix};
 
 #[derive(Default)]
 pub struct Change<'a> {
@@ -18,6 +19,9 @@ pub struct Change<'a> {
     pub departures: Vec<Departure>,
     /// Expired members that leave without being read, because nobody needs their names.
     pub expired_range: Option<Range>,
+    pub new_records: Vec<Entry>,
+    /// Records that go, other than with their member. They go before any is added.
+    pub old_records: Vec<OwnedStr>,
 }
 
 #[derive(Clone, Copy)]
@@ -30,9 +34,20 @@ pub struct Departure {
     pub member: OwnedStr,
     pub deadline: Deadline,
     pub reason: Reason,
+    /// Its value and holders.
+    pub records: Vec<Entry>,
 }
 
 impl Departure {
+    pub fn value(&self) -> Option<Suffix> {
+        value_in(&self.records)
+    }
+
+    /// The sorted set's entries that go.
+    pub fn names(&self) -> impl Iterator<Item = &Str> {
+        [&*self.member].into_iter().chain(self.records.iter().map(|record| &*record.member))
+    }
+
     pub fn was_due_by(&self, time: Millis) -> bool {
         self.deadline <= Deadline::At(time)
     }

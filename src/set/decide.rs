@@ -61,7 +61,8 @@ pub enum Room {
 pub struct Situation {
     pub kind: Kind,
     pub now: Millis,
-    /// The member's deadline, if it is live.
+    pub member_is_live: bool,
+    /// The deadline of the holder that writes, if that is live.
     pub current: Option<Deadline>,
 }
 
@@ -71,7 +72,7 @@ pub enum Action {
     /// Accepted, but the stored time stays.
     Keep,
     Store,
-    /// The new deadline has passed.
+    /// The new deadline has passed, so the holder goes.
     Expire,
 }
 
@@ -79,9 +80,10 @@ pub fn add(situation: Situation, new: Deadline, conditions: Conditions) -> Actio
     let Conditions { nx, xx, gt, lt, .. } = conditions;
     let will_live = new > Deadline::At(situation.now);
     match (situation.current, situation.kind) {
+        _ if nx && situation.member_is_live => Action::Refuse,
         (None, _) if xx || !will_live => Action::Refuse,
         (None, _) => Action::Store,
-        (Some(old), _) if nx || (gt && new <= old) || (lt && new >= old) => Action::Refuse,
+        (Some(old), _) if (gt && new <= old) || (lt && new >= old) => Action::Refuse,
         // A sighting never moves a member backwards.
         (Some(old), Kind::Window) if new <= old => Action::Keep,
         (Some(_), _) if will_live => Action::Store,
@@ -97,7 +99,9 @@ mod tests {
     /// The time is 100.
     fn action(kind: Kind, current: Option<Millis>, new: Millis, options: &str) -> Action {
         let [nx, xx, gt, lt] = ["NX", "XX", "GT", "LT"].map(|option| options.contains(option));
-        let situation = Situation { kind, now: 100, current: current.map(Deadline::At) };
+        let member_is_live = current.is_some() || options.contains("held");
+        let situation =
+            Situation { kind, now: 100, member_is_live, current: current.map(Deadline::At) };
         add(situation, Deadline::At(new), Conditions { nx, xx, gt, lt, ..Conditions::default() })
     }
 
@@ -106,6 +110,9 @@ mod tests {
         for (current, new, options, expected) in [
             (None, 101, "GT", Store),
             (None, 100, "", Refuse),
+            (None, 200, "NX, held by another", Refuse),
+            (None, 200, "XX, held by another", Refuse),
+            (None, 101, "GT, held by another", Store),
             (None, 200, "XX", Refuse),
             (Some(150), 120, "XX", Store),
             (Some(150), 200, "NX", Refuse),

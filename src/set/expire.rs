@@ -4,11 +4,33 @@ use super::ExpiringSet;
 use super::apply::{Applied, WhenBlocked};
 use super::change::{Change, Departure, Range, Reason};
 use crate::error::Result;
-use crate::server::{Entry, Str};
+use crate::format::record::{BAND, Record};
+use crate::server::{Entry, OwnedStr, Str};
 
 /// Each kind of batch takes roughly 0.1 ms, which bounds how far a slice overruns.
 const RANGE_BATCH: usize = 256;
 const NAMED_BATCH: usize = 64;
+
+/// Ends a batch early when its members have large values or many holders.
+#[derive(Default)]
+struct BatchSize {
+    entries: usize,
+    bytes: usize,
+}
+
+impl BatchSize {
+    const MAX_ENTRIES: usize = 256;
+    const MAX_BYTES: usize = 256 * 1024;
+
+    fn add(&mut self, name: &Str) {
+        self.entries += 1;
+        self.bytes += name.bytes().len();
+    }
+
+    fn is_full(&self) -> bool {
+        self.entries >= Self::MAX_ENTRIES || self.bytes >= Self::MAX_BYTES
+    }
+}
 
 impl ExpiringSet<'_> {
     /// Fails unless a client could write to the set now. Commands have been checked already.
@@ -19,10 +41,15 @@ impl ExpiringSet<'_> {
 
     /// Removes the first few expired members.
     pub fn expire_batch(&mut self, when_blocked: WhenBlocked) -> Result<Applied> {
-        let change = match self.needs_names() {
-            true => Change { departures: self.first_expired(), ..Change::default() },
-            false => Change { expired_range: self.first_expired_range()?, ..Change::default() },
-        };
+        let mut change = Change::default();
+        let needs_names = self.needs_names();
+        if !needs_names && !self.has_live() && !self.is_empty() {
+            change.expired_range = Some(Range::WholeSet);
+        } else if needs_names || self.has_records() {
+            change.departures = self.first_expired();
+        } else {
+            change.expired_range = self.first_expired_range()?;
+        }
         self.apply(change, when_blocked)
     }
 
@@ -53,19 +80,58 @@ impl ExpiringSet<'_> {
     }
 
     pub(super) fn departure(&mut self, entry: Entry, reason: Reason) -> Departure {
-        Departure { deadline: self.layout.deadline(entry.score), member: entry.member, reason }
+        let (deadline, records) =
+            (self.layout.deadline(entry.score), self.all_records(&entry.member));
+        Departure { member: entry.member, deadline, reason, records }
     }
 
     fn first_expired(&mut self) -> Vec<Departure> {
-        let batch: Vec<_> =
-            self.key.walk(self.layout.expired(self.now)).take(NAMED_BATCH).collect();
-        batch.into_iter().map(|entry| self.departure(entry, Reason::Expired)).collect()
+        let (mut size, mut entries) = (BatchSize::default(), Vec::new());
+        let mut walk = self.key.walk(self.layout.expired(self.now)).take(NAMED_BATCH);
+        while !size.is_full()
+            && let Some(entry) = walk.next()
+        {
+            size.add(&entry.member);
+            entries.push(entry);
+        }
+        let (mut size, mut batch) = (BatchSize::default(), Vec::new());
+        let mut entries = entries.into_iter();
+        while !size.is_full()
+            && let Some(entry) = entries.next()
+        {
+            let departure = self.departure(entry, Reason::Expired);
+            departure.names().for_each(|name| size.add(name));
+            batch.push(departure);
+        }
+        batch
+    }
+
+    /// Removes the orphans among the next few records, from the score `from` on. Returns where to
+    /// go on, or `None` at the end.
+    pub fn sweep_orphans(&mut self, from: f64) -> Result<Option<f64>> {
+        if !self.has_records() {
+            return Ok(None);
+        }
+        let (mut size, mut records, mut next) = (BatchSize::default(), Vec::<Entry>::new(), None);
+        for record in self.key.walk(from..=*BAND.end()) {
+            // The next batch starts at a score, so records that share one stay together.
+            if size.is_full() && records.last().is_some_and(|last| last.score < record.score) {
+                next = Some(record.score);
+                break;
+            }
+            size.add(&record.member);
+            records.push(record);
+        }
+        let is_orphan = |name: &OwnedStr| {
+            let record = Record::parse(name.bytes());
+            record.is_some_and(|record| self.stored_score(&OwnedStr::new(record.member)).is_none())
+        };
+        let old_records =
+            records.into_iter().map(|record| record.member).filter(is_orphan).collect();
+        self.apply_now(Change { old_records, ..Change::default() }).map(|_| next)
     }
 
     fn first_expired_range(&mut self) -> Result<Option<Range>> {
-        if !self.has_live() && !self.is_empty() {
-            return Ok(Some(Range::WholeSet));
-        }
         let expired = self.layout.expired(self.now);
         let mut walk = self.key.walk(expired.clone());
         let Some(first) = walk.next() else { return Ok(None) };

@@ -1,22 +1,51 @@
-//! Writing the header of a sorted set that a native command has left in the wrong state.
+//! Mending a sorted set that a native command has left with too little or too much of expset in it.
+//! It is no expiring set at that moment, so these writes do not go through `apply`.
 
 use crate::format::header::{self, Header};
-use crate::server::{Context, Key, KeyType, Mode, Str, header_name};
+use crate::format::layout::Layout;
+use crate::format::record::{BAND, Record};
+use crate::server::{Context, Entry, Key, KeyType, Mode, Str, header_name};
 
-/// Whether a `Z*STORE` result holds what came of one or more headers.
-pub fn has_copied_header(ctx: &mut Context, name: &Str) -> bool {
-    let score = Key::new(ctx, name, Mode::Background).score(header_name());
-    score.is_some_and(header::could_be_combined)
+fn is_record(entry: &Entry) -> bool {
+    Record::parse(entry.member.bytes()).is_some()
 }
 
+fn copied_header(key: &mut Key<'_>) -> Option<f64> {
+    key.score(header_name()).filter(|score| header::could_be_combined(*score))
+}
+
+/// Whether a `Z*STORE` result holds what came of headers or records.
+pub fn has_copied_header(ctx: &mut Context, name: &Str) -> bool {
+    let mut key = Key::new(ctx, name, Mode::Background);
+    copied_header(&mut key).is_some()
+        || key.walk(BAND).next().is_some_and(|first| is_record(&first))
+}
+
+/// Removes the header and records from a `Z*STORE` result. At worst it reads the result once, as the
+/// store did.
 pub fn strip_header(ctx: &mut Context, name: &Str) {
-    Key::new(ctx, name, Mode::Background).remove([header_name()]);
+    let mut key = Key::new(ctx, name, Mode::Background);
+    let header = copied_header(&mut key);
+    // Whatever changed the header's score has moved the records out of their band too.
+    let moved = header.is_some_and(|score| Header::from_score(score).is_none());
+    let scores = if moved { f64::NEG_INFINITY..=f64::INFINITY } else { BAND };
+    let times = Layout::with_header(0).times();
+    let records: Vec<_> = key
+        .walk(scores)
+        .filter(|entry| is_record(entry) && !times.contains(&entry.score))
+        .collect();
+    let records = records.iter().map(|record| &*record.member);
+    key.remove(header.map(|_| header_name()).into_iter().chain(records));
 }
 
 /// False if there is no sorted set any more, or its owner has put something in the header's place.
 pub fn restore_header(ctx: &mut Context, name: &Str, header: Header) -> bool {
     let mut key = Key::new(ctx, name, Mode::Background);
-    key.key_type() == KeyType::SortedSet
-        && key.score(header_name()).is_none()
-        && key.store([(header.score(), header_name())].into_iter()) == 1
+    if key.key_type() != KeyType::SortedSet || key.score(header_name()).is_some() {
+        return false;
+    }
+    let mut zadd = key.start_zadd();
+    zadd.add(header.score(), header_name());
+    zadd.commit();
+    true
 }

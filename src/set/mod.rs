@@ -13,13 +13,16 @@ mod add;
 mod announce;
 mod apply;
 mod change;
+mod clashes;
 mod decide;
 mod expire;
 mod header_repair;
+mod holders;
 mod open_to_add;
 mod operand;
 mod order;
 mod read;
+mod records;
 mod remove;
 mod sorted_set;
 

@@ -14,13 +14,13 @@ const MAX_BACKLOG_FOR_A_COMMAND: usize = 256;
 
 impl<'c> ExpiringSet<'c> {
     /// The set to add to, which need not exist yet. `wanted` is the header that a new one would get.
-    /// `fits_rule` says whether an `ADOPT` rule with a given window would do.
+    /// `check_rule` fails unless an `ADOPT` rule with a given window would do.
     pub fn open_to_add(
         ctx: &'c mut Context,
         name: &'c Str,
         wanted: Header,
         now: Millis,
-        fits_rule: impl Fn(Millis) -> bool,
+        check_rule: impl Fn(Millis) -> Result<()>,
     ) -> Result<Self> {
         // A clock out of range would store members that never expire.
         if !TIMES.contains(&now) {
@@ -28,7 +28,7 @@ impl<'c> ExpiringSet<'c> {
         }
         let check = |layout: Layout, header: Option<Header>| match header {
             _ if layout.kind != wanted.layout().kind => Err(Error::OtherKind(layout.kind)),
-            None if !fits_rule(layout.window) => Err(Error::WindowFixedByRule(layout.window)),
+            None => check_rule(layout.window),
             _ => Ok(()),
         };
         let mut key = Key::new(ctx, name, Mode::Write);
@@ -76,11 +76,14 @@ impl<'c> ExpiringSet<'c> {
         if window == self.layout.window {
             return Ok(());
         }
+        let header = Some(Header::new(window, self.features()));
+        let mut change = Change { header, ..Change::default() };
         // Widening must revive nobody. Narrowing leaves its work to the timer.
         if window > self.layout.window {
             self.expire_all()?;
+            change.old_records = self.stale_holder_records();
         }
         self.all_live = false;
-        self.apply_now(Change { header: Some(Header::new(window)), ..Change::default() }).map(drop)
+        self.apply_now(change).map(drop)
     }
 }

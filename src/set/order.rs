@@ -7,6 +7,8 @@
 //! rank 0 | below the times (and the header) | expired | pending | above the times |
 //! ```
 //!
+//! In format 2, the records lie in the middle of the last zone.
+//!
 //! A *position* counts live members in our order. It maps to a rank in O(log n), so a page costs
 //! the same at any offset, and however many members have expired.
 
@@ -25,7 +27,9 @@ const LONG_LIST: usize = 10_000;
 /// Where the live members are, until the set next changes.
 pub struct Order {
     pending: Ranks,
+    /// Above the records, if there are any.
     above: Ranks,
+    below_records: Ranks,
     /// This includes the header.
     below: Ranks,
     len: usize,
@@ -42,12 +46,18 @@ impl ExpiringSet<'_> {
         let below = self.key.count(self.layout.below_times())?;
         let expired = self.expired_count()?;
         let end = self.key.len();
-        let above = end - self.key.count(self.layout.above_times())?..end;
+        let mut zones = self.above_times();
+        let mut count_next = || zones.next().map_or(Ok(0), |scores| self.key.count(scores));
+        let (above, below_records) = (count_next()?, count_next()?);
+        let len = self.stored_count()? - expired;
+        let persistent = above + below_records + below - usize::from(self.header.is_some());
+        let pending = below + expired..below + expired + len - persistent;
         Ok(Order {
-            pending: below + expired..above.start,
-            above,
+            above: end - above..end,
+            below_records: pending.end..pending.end + below_records,
+            pending,
             below: 0..below,
-            len: self.stored_count() - expired,
+            len,
         })
     }
 
@@ -66,11 +76,19 @@ impl ExpiringSet<'_> {
         let inside = |start: usize, end: usize| {
             positions.start.clamp(start, end) - start..positions.end.clamp(start, end) - start
         };
-        let (above_start, below_start) =
-            (order.pending.len(), order.pending.len() + order.above.len());
-        let mut page = self.key.entries(shifted(inside(0, above_start), order.pending.start))?;
-        page.extend(self.descending(&order.above, inside(above_start, below_start))?);
-        page.extend(self.descending_past_header(&order.below, inside(below_start, order.len))?);
+        let mut start = order.pending.len();
+        let mut page = match inside(0, start) {
+            // Walking saves parsing a reply, but only a rank can be found without passing the rest.
+            first if first.start == 0 => {
+                self.key.walk(self.layout.pending(self.now)).take(first.end).collect()
+            }
+            later => self.key.entries(shifted(later, order.pending.start))?,
+        };
+        for zone in [&order.above, &order.below_records] {
+            page.extend(self.descending(zone, inside(start, start + zone.len()))?);
+            start += zone.len();
+        }
+        page.extend(self.descending_past_header(&order.below, inside(start, order.len))?);
         Ok(page)
     }
 
@@ -82,16 +100,20 @@ impl ExpiringSet<'_> {
         positions: Positions,
         reversed: bool,
     ) -> Result<Reply> {
-        let consecutive = positions.end <= order.pending.len()
-            || (positions.end <= order.pending.len() + order.above.len()
-                && self.key.count(f64::INFINITY..=f64::INFINITY)? == order.above.len());
-        let from_an_end = if reversed {
-            positions.end == order.pending.len() + order.above.len()
-        } else {
-            positions.start == 0
-        };
+        // Members at +inf follow in rank as in order, unless something else lies between.
+        let infinite = f64::INFINITY..=f64::INFINITY;
+        let mut unexpired = self.layout.pending(self.now);
+        let mut run = order.pending.len();
+        if positions.end > run
+            && !self.has_records()
+            && self.key.count(infinite)? == order.above.len()
+        {
+            unexpired = *unexpired.start()..=f64::INFINITY;
+            run += order.above.len();
+        }
+        let consecutive = positions.end <= run;
+        let from_an_end = if reversed { positions.end == run } else { positions.start == 0 };
         if consecutive && from_an_end && positions.len() > LONG_LIST {
-            let unexpired = *self.layout.pending(self.now).start()..=f64::INFINITY;
             return Ok(self.key.send_members(unexpired, reversed, positions.len()));
         }
         if consecutive {
@@ -140,7 +162,7 @@ impl ExpiringSet<'_> {
         let skip_header = |position: usize| position + usize::from(position > header_position);
         let mut entries =
             self.descending(zone, skip_header(positions.start)..skip_header(positions.end))?;
-        entries.retain(|entry| !self.is_header(&entry.member, entry.score));
+        entries.retain(|entry| self.is_member(&entry.member, entry.score));
         Ok(entries)
     }
 }

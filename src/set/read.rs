@@ -3,7 +3,8 @@
 use super::ExpiringSet;
 use crate::error::{Error, Result};
 use crate::format::header;
-use crate::format::layout::Kind;
+use crate::format::layout::{Kind, Scores};
+use crate::format::record::BAND;
 use crate::format::time::{Deadline, Millis};
 use crate::server::{Entry, OwnedStr, Str};
 
@@ -26,13 +27,18 @@ impl ExpiringSet<'_> {
     }
 
     /// Live and expired members alike.
-    pub fn stored_count(&mut self) -> usize {
-        self.key.len().saturating_sub(self.header.is_some().into())
+    pub fn stored_count(&mut self) -> Result<usize> {
+        let records = if self.has_records() { self.key.count(BAND)? } else { 0 };
+        Ok(self.key.len().saturating_sub(records + usize::from(self.header.is_some())))
     }
 
     /// Whether it stores no member, live or expired.
     pub fn is_empty(&mut self) -> bool {
-        self.key.probable_len() <= 1 && self.stored_count() == 0
+        let header = usize::from(self.header.is_some());
+        if self.has_records() {
+            return !self.key.has_any(self.layout.times()) && !self.has_persistent();
+        }
+        self.key.probable_len() <= header && self.key.len() <= header
     }
 
     pub fn expired_count(&mut self) -> Result<usize> {
@@ -40,25 +46,39 @@ impl ExpiringSet<'_> {
     }
 
     pub fn live_count(&mut self) -> Result<usize> {
-        Ok(self.stored_count() - self.expired_count()?)
+        Ok(self.stored_count()?.saturating_sub(self.expired_count()?))
     }
 
     pub fn pending_count(&mut self) -> Result<usize> {
-        self.key.count(self.layout.pending(self.now))
+        let pending = self.layout.pending(self.now);
+        // A preview in microseconds would take records for times.
+        let has_records = self.has_records() && pending.contains(BAND.start());
+        Ok(self.key.count(pending)? - if has_records { self.key.count(BAND)? } else { 0 })
     }
 
     pub fn has_expired(&mut self) -> bool {
         self.key.has_any(self.layout.expired(self.now))
     }
 
-    pub(super) fn has_live(&mut self) -> bool {
+    pub fn has_live(&mut self) -> bool {
         !self.key.walk_back(self.layout.pending(self.now)).is_done() || self.has_persistent()
     }
 
     pub(super) fn has_persistent(&mut self) -> bool {
         let header = usize::from(self.header.is_some());
-        self.key.has_any(self.layout.above_times())
+        self.above_times().any(|scores| self.key.has_any(scores))
             || self.key.walk(self.layout.below_times()).advance(header + 1) > header
+    }
+
+    /// The scores of the persistent members above the times, highest first. Records split them in two.
+    pub(super) fn above_times(&self) -> impl Iterator<Item = Scores> + use<> {
+        let (start, end) = self.layout.above_times().into_inner();
+        match self.has_records() {
+            true => [Some(BAND.end().next_up()..=end), Some(start..=BAND.start().next_down())],
+            false => [Some(start..=end), None],
+        }
+        .into_iter()
+        .flatten()
     }
 
     /// `None` unless the member is live.
@@ -75,11 +95,15 @@ impl ExpiringSet<'_> {
     }
 
     pub(super) fn stored_score(&mut self, member: &Str) -> Option<f64> {
-        self.key.score(member).filter(|score| !self.is_header(member, *score))
+        self.key.score(member).filter(|score| self.is_member(member, *score))
     }
 
-    pub(super) fn is_header(&self, member: &Str, score: f64) -> bool {
-        self.header.is_some() && header::SCORES.contains(&score) && member.bytes() == header::NAME
+    /// Whether an entry of the sorted set is neither the header nor a record.
+    pub(super) fn is_member(&self, name: &Str, score: f64) -> bool {
+        match self.header {
+            Some(_) if header::SCORES.contains(&score) => name.bytes() != header::NAME,
+            _ => !(BAND.contains(&score) && self.has_records()),
+        }
     }
 
     /// The earliest deadline in the set, passed or not.
@@ -119,8 +143,7 @@ impl ExpiringSet<'_> {
         }
         let (cursor, mut found) = self.key.scan(cursor, pattern, count)?;
         found.retain(|entry| {
-            self.layout.is_live(entry.score, self.now)
-                && !self.is_header(&entry.member, entry.score)
+            self.layout.is_live(entry.score, self.now) && self.is_member(&entry.member, entry.score)
         });
         Ok((cursor, found))
     }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::ExpiringSet;
-use super::change::{Change, Reason};
+use super::change::{Change, Reason, Write};
 use crate::error::Result;
-use crate::server::{Entry, Str};
+use crate::server::{Entry, OwnedStr, Str, Suffix};
 
 impl ExpiringSet<'_> {
     /// Returns how many of the members were live.
@@ -23,11 +23,31 @@ impl ExpiringSet<'_> {
         self.apply_now(change).map(|_| live)
     }
 
-    pub fn pop(&mut self, count: usize) -> Result<Vec<Entry>> {
+    /// Returns each member with its value.
+    pub fn pop(&mut self, count: usize) -> Result<Vec<(OwnedStr, Option<Suffix>)>> {
         let first = self.first_live(count)?;
-        let copy = |entry: &Entry| Entry { member: entry.member.hold(), score: entry.score };
-        let departures =
-            first.iter().map(|entry| self.departure(copy(entry), Reason::Removed)).collect();
-        self.apply_now(Change { departures, ..Change::default() }).map(|_| first)
+        let departures: Vec<_> =
+            first.into_iter().map(|entry| self.departure(entry, Reason::Removed)).collect();
+        let popped = departures.iter().map(|one| (one.member.hold(), one.value())).collect();
+        self.apply_now(Change { departures, ..Change::default() }).map(|_| popped)
+    }
+
+    /// Returns how many live holders remain, or `None` if this one was not live.
+    pub fn release(&mut self, member: &Str, holder: &[u8]) -> Result<Option<usize>> {
+        let Some(score) = self.live_score(member) else { return Ok(None) };
+        let records = self.holder_records(member);
+        let mut holders = self.holders(score, &records);
+        if !holders.remove(holder) {
+            return Ok(None);
+        }
+        let (remaining, mut change) = (holders.len(), Change::default());
+        self.plan_holder_gone(
+            Write { member, score },
+            Reason::Removed,
+            &records,
+            holders,
+            &mut change,
+        );
+        self.apply_now(change).map(|_| Some(remaining))
     }
 }

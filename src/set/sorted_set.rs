@@ -82,26 +82,8 @@ impl<'c> Key<'c> {
         Ok((cursor, parts.next().map_or_else(Vec::new, scored_members)))
     }
 
-    /// One `ZADD`. Returns how many members are new.
-    pub(super) fn store<'m>(&mut self, entries: impl Iterator<Item = (f64, &'m Str)>) -> usize {
-        let (mut first, mut others, mut added) = (None, Vec::new(), 0);
-        for (score, member) in entries {
-            let Some(is_new) = self.zadd(score, member) else { continue };
-            added += usize::from(is_new);
-            match first {
-                None => first = Some((score_text(score), member)),
-                Some(_) => others.push((score_text(score), member)),
-            }
-        }
-        let Some((score, member)) = &first else { return 0 };
-        let start = [self.name(), score, member];
-        if others.is_empty() {
-            self.commit(Native::ZADD, &start, c"zadd");
-        } else {
-            let rest = others.iter().flat_map(|(score, member)| [&**score, *member]);
-            self.commit(Native::ZADD, &start.into_iter().chain(rest).collect::<Vec<_>>(), c"zadd");
-        }
-        added
+    pub(super) fn start_zadd<'m>(&mut self) -> Zadd<'_, 'c, 'm> {
+        Zadd { key: self, first: None, others: Vec::new() }
     }
 
     /// Returns how many of the members were there.
@@ -132,6 +114,37 @@ impl<'c> Key<'c> {
         if self.unlink() {
             self.commit(Native::UNLINK, &[self.name()], c"zremrangebyscore");
         }
+    }
+}
+
+/// Writes that replicate as one `ZADD`.
+#[must_use]
+pub struct Zadd<'k, 'c, 'm> {
+    key: &'k mut Key<'c>,
+    /// Most have one entry, and need no vector.
+    first: Option<(OwnedStr, &'m Str)>,
+    others: Vec<(OwnedStr, &'m Str)>,
+}
+
+impl<'m> Zadd<'_, '_, 'm> {
+    /// True if the member is new.
+    pub fn add(&mut self, score: f64, member: &'m Str) -> bool {
+        let Some(is_new) = self.key.zadd(score, member) else { return false };
+        match self.first {
+            None => self.first = Some((score_text(score), member)),
+            Some(_) => self.others.push((score_text(score), member)),
+        }
+        is_new
+    }
+
+    pub fn commit(self) {
+        let Some((score, member)) = &self.first else { return };
+        let start = [self.key.name(), score, member];
+        if self.others.is_empty() {
+            return self.key.commit(Native::ZADD, &start, c"zadd");
+        }
+        let rest = self.others.iter().flat_map(|(score, member)| [&**score, *member]);
+        self.key.commit(Native::ZADD, &start.into_iter().chain(rest).collect::<Vec<_>>(), c"zadd");
     }
 }
 
