@@ -67,3 +67,11 @@ pub fn rules_differ_by_db() -> bool {
 pub fn rule_for(db: Db, key: &[u8]) -> Option<Arc<Rule>> {
     RULES.with(|rules| rules.for_key(db, key).cloned())
 }
+
+pub fn rules_have_feed() -> bool {
+    RULES.with(|rules| rules.have_feed())
+}
+
+pub fn keys_fed_to(db: Db, feed: &[u8]) -> Vec<Vec<u8>> {
+    RULES.with(|rules| rules.keys_fed_to(db, feed))
+}

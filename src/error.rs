@@ -36,6 +36,8 @@ pub enum Error {
     /// The name is taken by a record, or is needed for one.
     RecordClash(Quoted),
     MemberInRecordBand,
+    /// The rules send the key to this feed instead, or to none.
+    WrongFeed(Option<Quoted>),
     /// An adopted set cannot have this.
     NeedsHeader(&'static str),
     ClockOutOfRange,
@@ -112,6 +114,10 @@ impl fmt::Display for Error {
                 "an adopted set cannot have {what}, as it has no header: \
                  keep the data in a key of your own, and LINK that in expset.rules"
             ),
+            Self::WrongFeed(Some(feed)) => write!(f, "the rules send this key to the feed {feed}"),
+            Self::WrongFeed(None) => {
+                f.write_str("the rules send this key to no feed: see FEED in expset.rules")
+            }
             Self::ClockOutOfRange => f.write_str(
                 "the server's clock gives a time outside 2001-09-09 to 9999-12-31, which would never expire",
             ),

@@ -46,7 +46,8 @@ impl Module for Expset {
         config::register(loader)
     }
 
-    fn on_loaded() {
+    fn on_loaded(ctx: &Context) {
+        active_expire::watch_for_feeds(ctx);
         // Rules do not survive an unload, and their absence is otherwise silent.
         server::log_notice(&format!("loaded with {} rules", config::rule_count()));
     }

@@ -1,6 +1,7 @@
 //! Work that keyspace events have noted for some keys, to be done when writing is possible.
 
 use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::Db;
@@ -51,9 +52,21 @@ impl<V: Copy> Pending<V> {
         self.if_any(BTreeMap::pop_first)
     }
 
+    /// The key that follows `last`, or the first if that is `None`.
+    pub fn next_after(&self, last: Option<(Db, Vec<u8>)>) -> Option<(Db, Vec<u8>)> {
+        let start = last.map_or(Unbounded, Excluded);
+        self.if_any(|by_key| Some(by_key.range((start, Unbounded)).next()?.0.clone()))
+    }
+
     /// One database, or all.
     pub fn clear(&self, db: Option<Db>) {
-        self.with(|by_key| by_key.retain(|(other, _), _| db.is_some_and(|db| db != *other)));
+        self.with(|by_key| {
+            by_key.retain(|(other, _), _| db.is_some_and(|db| db != *other));
+            // An emptied map keeps its root, which would outlive an unload.
+            if by_key.is_empty() {
+                *by_key = BTreeMap::new();
+            }
+        });
     }
 
     pub fn swap_databases(&self, first: Db, second: Db) {

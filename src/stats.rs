@@ -13,17 +13,21 @@ pub static EVENTS_PUBLISHED: Counter = Counter::new(c"events_published");
 pub static EVENTS_STREAMED: Counter = Counter::new(c"events_streamed");
 pub static EVENTS_LOST: Counter = Counter::new(c"events_lost");
 pub static EVICTION_ERRORS: Counter = Counter::new(c"eviction_errors");
+pub static FEED_ENTRIES: Counter = Counter::new(c"feed_entries");
+pub static LINK_ERRORS: Counter = Counter::new(c"link_errors");
 pub static HEADERS_REPAIRED: Counter = Counter::new(c"headers_repaired");
 pub static HEADERS_LOST: Counter = Counter::new(c"headers_lost");
 pub static KEY_VISITS: Counter = Counter::new(c"key_visits");
 pub static LONGEST_SLICE_US: Counter = Counter::new(c"longest_slice_us");
 
-static ALL: [&Counter; 9] = [
+static ALL: [&Counter; 11] = [
     &EXPIRED_MEMBERS,
     &EVENTS_PUBLISHED,
     &EVENTS_STREAMED,
     &EVENTS_LOST,
     &EVICTION_ERRORS,
+    &FEED_ENTRIES,
+    &LINK_ERRORS,
     &HEADERS_REPAIRED,
     &HEADERS_LOST,
     &KEY_VISITS,

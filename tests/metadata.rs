@@ -9,10 +9,12 @@ pub fn command_names(server: &Server) -> Vec<String> {
 #[test]
 fn every_command_has_arity_flags_key_specs_and_docs() {
     let server = Server::start();
-    let writers =
-        ["add", "addat", "paddat", "madd", "touch", "allow", "update", "rem", "pop", "release"];
+    let writers = [
+        "add", "addat", "paddat", "madd", "touch", "allow", "update", "snapshot", "rem", "pop",
+        "release",
+    ];
     let names = command_names(&server);
-    assert_eq!(names.len(), 27);
+    assert_eq!(names.len(), 28);
     for name in names {
         let position = writers.iter().position(|writer| name == format!("expset.{writer}"));
         let info = server.ok(&format!("COMMAND INFO {name}")).items()[0].items();
@@ -23,9 +25,9 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
             (position.is_some(), position.is_none()),
             "{name}"
         );
-        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 7), "{name}");
+        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 8), "{name}");
         assert_eq!(
-            specs[0].field("flags").texts()[0],
+            specs[specs.len() - 1].field("flags").texts()[0],
             if has("write") { "RW" } else { "RO" },
             "{name}"
         );
@@ -51,6 +53,7 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
 fn keys_and_their_access_are_found() {
     Server::start().check(
         "COMMAND GETKEYSANDFLAGS EXPSET.ADD k GET 1 => [[k [RW update]]]
+         COMMAND GETKEYSANDFLAGS EXPSET.SNAPSHOT k f => [[k [RO access]] [f [RW access update]]]
          COMMAND GETKEYSANDFLAGS EXPSET.REM k a => [[k [RW delete]]]
          COMMAND GETKEYSANDFLAGS EXPSET.POP k => [[k [RW access delete]]]
          COMMAND GETKEYSANDFLAGS EXPSET.CARD k => [[k [RO]]]

@@ -1,13 +1,18 @@
 //! Keeping the schedule current as native commands change keys.
 
 use super::repair::{self, Repair};
-use super::sweep;
+use super::{scan, sweep};
 use crate::format::header::Header;
 use crate::format::time::Deadline;
-use crate::server::{Context, Key, KeyEvent, KeyType, Mode, Str};
+use crate::server::{Context, Global, Key, KeyEvent, KeyType, Mode, Str};
+use crate::set::feed_reset::{self, Cause};
 use crate::set::{self, ExpiringSet};
 use crate::stats::HEADERS_LOST;
 use crate::tracker::{self, Growth, Role, TRACKER};
+use crate::{Db, config};
+
+/// Valkey reports an overwritten set before it says that a store did it.
+pub(super) static LAST_OVERWRITTEN: Global<Option<(Db, Vec<u8>)>> = Global::new(None);
 
 pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     if TRACKER.with(|tracker| tracker.role) == Role::Idle {
@@ -15,10 +20,11 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     }
     let (db, name) = (ctx.db(), key.bytes());
     match event {
-        KeyEvent::Overwritten => {}
-        KeyEvent::Gone => {
-            repair::PENDING.remove(db, name);
-            tracker::forget(ctx, name);
+        KeyEvent::Gone => _ = on_gone(ctx, name),
+        KeyEvent::Overwritten => {
+            if on_gone(ctx, name) {
+                LAST_OVERWRITTEN.with(|last| *last = Some((db, name.to_vec())));
+            }
         }
         KeyEvent::Renamed(target) => {
             if sweep::PENDING.remove(db, name).is_some() {
@@ -31,7 +37,7 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
                 repair::request(ctx, target, repair);
             }
         }
-        KeyEvent::Arrived => discover(ctx, key),
+        KeyEvent::Arrived => on_arrived(ctx, key),
         KeyEvent::Stored => on_stored(ctx, key),
         _ if repair::PENDING.get(db, name).is_some() => {}
         KeyEvent::Added
@@ -44,16 +50,41 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     }
 }
 
+/// Returns whether the key had a header.
+fn on_gone(ctx: &Context, key: &[u8]) -> bool {
+    let repair = repair::PENDING.remove(ctx.db(), key);
+    let awaited_header = matches!(repair, Some(Repair::RestoreHeader(_)));
+    let info = tracker::info(ctx, key);
+    if info.is_some() {
+        tracker::forget(ctx, key);
+    }
+    // During a scan, any key could have been a set.
+    if info.is_some() || awaited_header || scan::is_full_scan_running() {
+        feed_reset::request(ctx, key, Cause::Gone);
+    }
+    awaited_header || info.is_some_and(|info| info.header.is_some())
+}
+
+pub(super) fn on_arrived(ctx: &mut Context, key: &Str) {
+    if discover(ctx, key) {
+        feed_reset::request(ctx, key.bytes(), Cause::Changed);
+    } else if Key::new(ctx, key, Mode::Background).key_type() == KeyType::Stream {
+        // A feed that comes from elsewhere may have missed changes, to sets that no longer exist too.
+        for fed in config::keys_fed_to(ctx.db(), key.bytes()) {
+            feed_reset::request(ctx, &fed, Cause::Changed);
+        }
+    }
+}
+
 fn on_stored(ctx: &mut Context, key: &Str) {
-    let repair = repair::PENDING.remove(ctx.db(), key.bytes());
-    if matches!(repair, Some(Repair::RestoreHeader(_))) || tracked_header(ctx, key).is_some() {
+    let overwritten = LAST_OVERWRITTEN.with(Option::take);
+    if on_gone(ctx, key.bytes()) || overwritten == Some((ctx.db(), key.bytes().to_vec())) {
         report_lost_header(key, "a store has overwritten it");
     }
-    tracker::forget(ctx, key.bytes());
     if set::has_copied_header(ctx, key) {
         repair::request(ctx, key.bytes(), Repair::StripHeader);
     }
-    discover(ctx, key);
+    on_arrived(ctx, key);
 }
 
 fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
@@ -69,7 +100,7 @@ fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     {
         // Redis raises some events before the command is done, so only the timer can judge those.
         let time = match event {
-            KeyEvent::Added => first_work(&mut set),
+            KeyEvent::Added => set.first_work(),
             _ => Deadline::At(set.now()),
         };
         return set.track(time, Growth::Written);
@@ -77,6 +108,9 @@ fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     let Some(header) = header_before else { return };
     tracker::forget(ctx, key.bytes());
     let members_remain = Key::new(ctx, key, Mode::Background).key_type() == KeyType::SortedSet;
+    if !(members_remain && matches!(event, KeyEvent::RangeRemoved)) {
+        feed_reset::request(ctx, key.bytes(), Cause::Changed);
+    }
     match event {
         _ if !members_remain => {}
         KeyEvent::RangeRemoved => repair::request(ctx, key.bytes(), Repair::RestoreHeader(header)),
@@ -99,18 +133,14 @@ fn report_lost_header(key: &Str, why: &str) {
     HEADERS_LOST.add_and_warn(1, key.bytes(), format_args!("no longer an expiring set: {why}"));
 }
 
-/// Schedules or forgets a key of which nothing is known.
-pub(super) fn discover(ctx: &mut Context, key: &Str) {
+/// Schedules or forgets a key of which nothing is known. Returns whether it is an expiring set.
+pub(super) fn discover(ctx: &mut Context, key: &Str) -> bool {
     if repair::PENDING.get(ctx.db(), key.bytes()).is_none()
         && let Some(mut set) = ExpiringSet::recognise(ctx, key)
     {
-        let time = first_work(&mut set);
-        return set.track(time, Growth::Found);
+        set.track_as_found();
+        return true;
     }
     tracker::forget(ctx, key.bytes());
-}
-
-/// A header on its own is due for deletion at once.
-fn first_work(set: &mut ExpiringSet<'_>) -> Deadline {
-    if set.is_empty() { Deadline::At(set.now()) } else { set.first_deadline() }
+    false
 }

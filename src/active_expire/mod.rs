@@ -28,11 +28,20 @@ pub use slice::run as run_slice;
 use crate::config;
 use crate::format::time::Millis;
 use crate::server::{Context, Event};
+use crate::set::feed_reset;
 use crate::tracker::{Role, TRACKER, Tracker};
 
 /// Does the writes that keyspace events have asked for.
 pub fn run_pending_work(ctx: &mut Context) {
     repair::run_all(ctx);
+    feed_reset::write_fresh(ctx);
+}
+
+/// A feed must hear of a `SET` over its set.
+pub fn watch_for_feeds(ctx: &Context) {
+    if config::rules_have_feed() {
+        ctx.watch_overwrites();
+    }
 }
 
 pub fn on_heartbeat(ctx: &mut Context, period: Millis) {
@@ -41,6 +50,7 @@ pub fn on_heartbeat(ctx: &mut Context, period: Millis) {
         refresh(tracker, ctx);
     });
     run_pending_work(ctx);
+    feed_reset::retry_some(ctx);
 }
 
 pub fn on_event(ctx: &Context, event: Event) {
@@ -53,6 +63,7 @@ pub fn on_event(ctx: &Context, event: Event) {
             Event::Swapped(first, second) => {
                 repair::PENDING.swap_databases(first, second);
                 sweep::PENDING.swap_databases(first, second);
+                feed_reset::swap_databases(first, second);
                 tracker.schedule.swap(first, second);
                 // Keys may now be behind a running scan, or under another database's rule.
                 if scan::is_running() || config::rules_differ_by_db() {
@@ -74,6 +85,9 @@ pub fn on_event(ctx: &Context, event: Event) {
 fn refresh(tracker: &mut Tracker, ctx: &Context) {
     let role = Role::of(ctx);
     let rules_changed = config::take_rules_changed();
+    if rules_changed {
+        watch_for_feeds(ctx);
+    }
     match (std::mem::replace(&mut tracker.role, role), role) {
         (Role::Expiring, Role::Expiring) if !rules_changed => {}
         (_, Role::Expiring) => scan::request(),
@@ -94,6 +108,8 @@ fn has_background_work() -> bool {
 fn clear(tracker: &mut Tracker, db: Option<crate::Db>) {
     repair::PENDING.clear(db);
     sweep::PENDING.clear(db);
+    feed_reset::clear(db);
+    key_events::LAST_OVERWRITTEN.with(Option::take);
     tracker.schedule.clear(db);
 }
 

@@ -9,7 +9,7 @@
 //! or until an `EXPSET.*` command names the key. Meanwhile it must not come to apply to another
 //! value: it is dropped when the key goes, and follows a `RENAME` or `SWAPDB`.
 
-use super::key_events::discover;
+use super::key_events::{discover, on_arrived};
 use crate::format::header::Header;
 use crate::pending::Pending;
 use crate::server::{Context, OwnedStr, Str};
@@ -55,8 +55,12 @@ fn run(ctx: &mut Context, key: &Str, repair: Repair) {
     match repair {
         Repair::RestoreHeader(header) => {
             HEADERS_REPAIRED.add(set::restore_header(ctx, key, header).into());
+            discover(ctx, key);
         }
-        Repair::StripHeader => set::strip_header(ctx, key),
+        // Under an `ADOPT` rule, the result is a set that has just arrived.
+        Repair::StripHeader => {
+            set::strip_header(ctx, key);
+            on_arrived(ctx, key);
+        }
     }
-    discover(ctx, key);
 }

@@ -2,8 +2,8 @@
 
 use lazy_static::lazy_static;
 
-use crate::Db;
 use crate::server::{Context, Cursor, Global, OwnedStr};
+use crate::{Db, config};
 
 const BUCKETS_PER_STEP: usize = 32;
 const NAMES_PER_STEP: usize = 256;
@@ -20,6 +20,17 @@ pub fn request() {
 
 pub fn is_running() -> bool {
     SCAN.with(|scan| scan.is_running())
+}
+
+pub fn is_full_scan_running() -> bool {
+    SCAN.with(|scan| scan.is_full())
+}
+
+/// A few keys that could be sets.
+pub enum Step {
+    Scanned(Vec<(Db, OwnedStr)>),
+    /// A value may have just come to each of these.
+    Named(Vec<(Db, OwnedStr)>),
 }
 
 #[derive(Default)]
@@ -40,21 +51,29 @@ impl Scan {
     pub fn look_for(&mut self, mut names: Vec<Box<[u8]>>) {
         self.names.append(&mut names);
         self.name_databases.clear();
-        if self.names.len() > MAX_NAMES {
+        // A scan would not tell a feed's readers which sets are new.
+        if self.names.len() > MAX_NAMES && !config::rules_have_feed() {
             self.names = Vec::new();
             self.requested = true;
         }
     }
 
     pub fn is_running(&self) -> bool {
-        self.requested || !self.databases.is_empty() || !self.names.is_empty()
+        self.is_full() || !self.names.is_empty()
     }
 
-    /// The next few keys that could be sets.
-    pub fn step(&mut self, ctx: &mut Context) -> Vec<(Db, OwnedStr)> {
-        if !self.names.is_empty() {
-            return self.step_by_name(ctx);
+    fn is_full(&self) -> bool {
+        self.requested || !self.databases.is_empty()
+    }
+
+    pub fn step(&mut self, ctx: &mut Context) -> Step {
+        match self.names.is_empty() {
+            true => Step::Scanned(self.step_by_cursor(ctx)),
+            false => Step::Named(self.step_by_name(ctx)),
         }
+    }
+
+    fn step_by_cursor(&mut self, ctx: &mut Context) -> Vec<(Db, OwnedStr)> {
         if self.databases.is_empty() && std::mem::take(&mut self.requested) {
             self.databases = ctx.databases_in_use();
             self.databases.reverse();

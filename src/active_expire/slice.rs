@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::scan::SCAN;
+use super::scan::{SCAN, Step};
 use super::visit::{Outcome, Visits};
 use super::{has_background_work, key_events, refresh, repair, sweep};
 use crate::format::time::Millis;
@@ -63,12 +63,16 @@ fn first_due(now: Millis) -> Option<(Db, OwnedStr)> {
 /// Frees a little of a flushed schedule, sweeps a little and scans a little. False if none was needed.
 fn background_step(ctx: &mut Context) -> bool {
     let worked = TRACKER.with(|tracker| tracker.schedule.free_some()) | sweep::step(ctx);
-    let Some(keys) = SCAN.with(|scan| scan.is_running().then(|| scan.step(ctx))) else {
+    let Some(step) = SCAN.with(|scan| scan.is_running().then(|| scan.step(ctx))) else {
         return worked;
     };
+    let (Step::Scanned(keys) | Step::Named(keys)) = &step;
     for (db, name) in keys {
-        ctx.select(db);
-        key_events::discover(ctx, &name);
+        ctx.select(*db);
+        match step {
+            Step::Scanned(_) => _ = key_events::discover(ctx, name),
+            Step::Named(_) => key_events::on_arrived(ctx, name),
+        }
     }
     true
 }

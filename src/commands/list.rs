@@ -62,7 +62,7 @@ fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         let (start, end) = (offset.min(order.len()), offset.saturating_add(count).min(order.len()));
         let positions = if reversed { order.len() - end..order.len() - start } else { start..end };
         if columns == Columns::default() {
-            return set.page_reply(&order, positions, reversed);
+            return set.page_reply(&order, positions, reversed, None);
         }
         let mut page = set.page(&order, positions)?;
         if reversed {

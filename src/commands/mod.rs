@@ -27,6 +27,7 @@ mod lookup;
 mod random;
 mod remove;
 mod rows;
+mod snapshot;
 mod values;
 
 use crate::error::{Error, Result};
@@ -62,6 +63,7 @@ pub const ALL: &[Command] = &[
     values::MGET,
     holders::RELEASE,
     holders::HOLDERS,
+    snapshot::SNAPSHOT,
 ];
 
 // Arguments that several files declare.

@@ -4,6 +4,8 @@
 
 use std::ffi::c_char;
 
+use super::key_template::{KeyTemplate, Part};
+
 #[derive(Debug, PartialEq)]
 enum Token {
     Star,
@@ -48,6 +50,26 @@ impl Glob {
         }
     }
 
+    /// The bytes before and after the `*`, if that is the only wildcard.
+    pub fn around_star(&self) -> Option<[Vec<u8>; 2]> {
+        let star = self.0.iter().position(|token| *token == Token::Star)?;
+        Some([literal(&self.0[..star])?, literal(&self.0[star + 1..])?])
+    }
+
+    /// The one key that it matches, if it has no wildcard.
+    pub fn only_key(&self) -> Option<Vec<u8>> {
+        literal(&self.0)
+    }
+
+    /// Whether `template` gives every matching key its own name.
+    pub fn is_spelled_as(&self, template: &KeyTemplate) -> bool {
+        let same = |(token, part): (&Token, &Part)| match (token, part) {
+            (Token::Byte(ours), Part::Byte(theirs)) => ours == theirs,
+            _ => (token, part) == (&Token::Star, &Part::Star),
+        };
+        self.0.len() == template.parts().len() && self.0.iter().zip(template.parts()).all(same)
+    }
+
     /// Takes O(pattern × key) at worst, because only the latest star is ever retried.
     pub fn matches(&self, key: &[u8]) -> bool {
         if key.is_empty() {
@@ -73,6 +95,14 @@ impl Glob {
             };
         }
     }
+}
+
+/// `None` if there is a wildcard among the tokens.
+fn literal(tokens: &[Token]) -> Option<Vec<u8>> {
+    tokens
+        .iter()
+        .map(|token| if let Token::Byte(byte) = token { Some(*byte) } else { None })
+        .collect()
 }
 
 /// Reads a `[...]` class up to its bracket or, failing that, the end of the pattern.

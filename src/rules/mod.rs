@@ -1,59 +1,28 @@
 //! The `expset.rules` language: `glob clause...; glob clause...`. No server calls.
 
 mod glob;
+mod key_template;
+mod rule;
 pub mod slot;
-mod stream_name;
 
 use std::sync::Arc;
 
+pub use key_template::KeyTemplate;
+pub use rule::{Feed, Rule, Stream, adopt_clause};
+
 use crate::Db;
-use crate::args::number::{self, POSITIVE};
-use crate::args::{Words, set_once};
-use crate::error::{Error, Quoted, Result};
-use crate::format::layout::{Kind, Layout};
-use crate::format::time::{Millis, Unit};
-use glob::Glob;
-use stream_name::StreamName;
+use crate::args::Words;
+use crate::error::Quoted;
 
 const MAX_RULES: usize = 256;
 const MAX_BYTES: usize = 64 * 1024;
-const DEFAULT_MAXLEN: i64 = 1_000_000;
 
 #[derive(Debug, Default)]
 pub struct Rules(Vec<Arc<Rule>>);
 
-#[derive(Debug, PartialEq)]
-pub struct Rule {
-    glob: Glob,
-    db: Option<Db>,
-    pub adopt: Option<Layout>,
-    pub notify: NotifyTargets,
-}
-
-/// Who is told of a set's expiries.
-#[derive(Debug, PartialEq)]
-pub struct NotifyTargets {
-    pub publish: bool,
-    pub stream: Option<Stream>,
-}
-
-impl NotifyTargets {
-    pub fn any(&self) -> bool {
-        self.publish || self.stream.is_some()
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Stream {
-    pub name: StreamName,
-    pub maxlen: i64,
-    /// Each entry renews the stream's key TTL to this.
-    pub ttl: Option<Millis>,
-}
-
 impl Rules {
     /// The error names the rule and the word.
-    pub fn parse(text: &[u8], in_cluster: bool) -> std::result::Result<Self, String> {
+    pub fn parse(text: &[u8], in_cluster: bool) -> Result<Self, String> {
         if text.len() > MAX_BYTES {
             return Err(format!(
                 "the rules take {} bytes, and at most 64 KiB are allowed",
@@ -88,7 +57,19 @@ impl Rules {
 
     /// The first rule that matches decides.
     pub fn for_key(&self, db: Db, key: &[u8]) -> Option<&Arc<Rule>> {
-        self.0.iter().find(|rule| rule.db.is_none_or(|only| only == db) && rule.glob.matches(key))
+        self.0.iter().find(|rule| rule.matches(db, key))
+    }
+
+    pub fn have_feed(&self) -> bool {
+        self.0.iter().any(|rule| rule.notify.feed.is_some())
+    }
+
+    /// The keys whose feed this is, as far as its name tells.
+    pub fn keys_fed_to(&self, db: Db, feed: &[u8]) -> Vec<Vec<u8>> {
+        let is_fed = |key: &Vec<u8>| {
+            self.for_key(db, key).and_then(|rule| rule.feed_name(key)).as_deref() == Some(feed)
+        };
+        self.0.iter().filter_map(|rule| rule.guess_fed_key(feed)).filter(is_fed).collect()
     }
 }
 
@@ -103,76 +84,13 @@ fn split_unescaped(text: &[u8], is_separator: fn(u8) -> bool) -> impl Iterator<I
     text.split(splits).filter(|piece| !piece.is_empty())
 }
 
-impl Rule {
-    fn parse(mut words: Words<'_, [u8]>, in_cluster: bool) -> Result<Self> {
-        let glob = Glob::new(words.bytes("a key pattern")?);
-        let (mut adopt, mut stream, mut db, mut publish, mut ignore) =
-            (None, None, None, None, None);
-        while !words.is_empty() {
-            if words.accept("ADOPT") {
-                set_once(&mut adopt, "ADOPT", adopt_clause(&mut words)?)?;
-            } else if words.accept("STREAM") {
-                set_once(&mut stream, "STREAM", stream_clause(&mut words, in_cluster)?)?;
-            } else if words.accept("DB") {
-                set_once(&mut db, "DB", words.integer("DB number", 0..=Db::MAX.into())? as Db)?;
-            } else if words.accept("PUBLISH") {
-                set_once(&mut publish, "PUBLISH", ())?;
-            } else if words.accept("IGNORE") {
-                set_once(&mut ignore, "IGNORE", ())?;
-            } else {
-                return Err(words.unexpected("ADOPT, PUBLISH, STREAM, IGNORE, DB or ';'"));
-            }
-        }
-        let notify = NotifyTargets { publish: publish.is_some(), stream };
-        match (ignore.is_some(), adopt.is_some() || notify.any()) {
-            (true, true) => Err(Error::Syntax("IGNORE cannot go with ADOPT, PUBLISH or STREAM")),
-            (false, false) => Err(Error::Missing("ADOPT, PUBLISH, STREAM or IGNORE")),
-            _ => Ok(Self { glob, db, adopt, notify }),
-        }
-    }
-}
-
-/// The words after `ADOPT`. Nothing has a default, since a wrong guess would delete data.
-pub fn adopt_clause<W: AsRef<[u8]> + ?Sized>(words: &mut Words<'_, W>) -> Result<Layout> {
-    let Some(unit) = Unit::ALL.into_iter().find(|unit| words.accept(unit.name())) else {
-        return Err(words.unexpected("s, ms or us after ADOPT"));
-    };
-    let (kind, window) = if words.accept("WINDOW") {
-        (Kind::Window, words.parsed("WINDOW", number::window)?)
-    } else if !words.accept("DEADLINE") {
-        return Err(words.unexpected("DEADLINE or WINDOW after the unit"));
-    } else if words.accept("GRACE") {
-        (Kind::Deadline, words.parsed("GRACE", number::window)?)
-    } else {
-        (Kind::Deadline, 0)
-    };
-    Ok(Layout { kind, unit, window })
-}
-
-fn stream_clause(words: &mut Words<'_, [u8]>, in_cluster: bool) -> Result<Stream> {
-    let word = words.bytes("a name after STREAM")?;
-    let name = StreamName::new(word);
-    if in_cluster && !name.follows_slot() {
-        let why = "a cluster needs {} as the name's first braces, to keep it in its set's slot";
-        return Err(Error::invalid("STREAM name", word, why));
-    }
-    let (mut maxlen, mut ttl) = (None, None);
-    loop {
-        if words.accept("MAXLEN") {
-            set_once(&mut maxlen, "MAXLEN", words.integer("MAXLEN", POSITIVE)?)?;
-        } else if words.accept("TTL") {
-            set_once(&mut ttl, "TTL", words.parsed("TTL", number::duration)?)?;
-        } else {
-            return Ok(Stream { name, maxlen: maxlen.unwrap_or(DEFAULT_MAXLEN), ttl });
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::format::layout::{Kind, Layout};
+    use crate::format::time::Unit;
     use crate::seeded;
 
     fn parse(text: &str) -> Rules {
@@ -212,6 +130,12 @@ mod tests {
             ("b STREAM s MAXLEN 0", "MAXLEN '0'"),
             ("b STREAM s TTL 0", "TTL '0'"),
             ("b STREAM s TTL 1 MAXLEN 1 TTL 2", "TTL is given twice"),
+            ("b*:* FEED f:*", "exactly one *"),
+            ("b?* LINK f:*", "exactly one *"),
+            ("b:* LINK b:*", "the set itself"),
+            ("b FEED b", "the set itself"),
+            ("b FEED f STREAM f", "cannot share"),
+            ("b LINK 1 LINK 2 LINK 3 LINK 4 LINK 5", "at most four"),
             ("b IGNORE PUBLISH", "IGNORE cannot"),
             ("b DB -1 PUBLISH", "'-1'"),
             ("b DB 1", "missing ADOPT"),
@@ -220,6 +144,14 @@ mod tests {
             assert!(message.starts_with(&format!("rule 2 '{rule}': ")), "{message}");
             assert!(message.contains(word), "{message}");
         }
+    }
+
+    #[test]
+    fn a_feeds_name_leads_back_to_its_key() {
+        let rules = parse("room:0 IGNORE; room:*:on FEED feed:{*}; one FEED f; * FEED all");
+        assert_eq!(rules.keys_fed_to(0, b"feed:{17}"), [b"room:17:on"]);
+        assert_eq!(rules.keys_fed_to(0, b"f"), [b"one"]);
+        assert!(rules.keys_fed_to(0, b"food:{17}").is_empty());
     }
 
     #[test]
@@ -240,7 +172,7 @@ mod tests {
         &["ADOPT ms DEADLINE GRACE 2", "PUBLISH", "STREAM out MAXLEN 10", "DB 3"];
     const WORDS: &[&str] = &[
         "*", "[", "\\", ";", "ADOPT", "s", "WINDOW", "DEADLINE", "GRACE", "STREAM", "MAXLEN", "DB",
-        "IGNORE", "PUBLISH", "1", "inf", "{}", "\0",
+        "IGNORE", "PUBLISH", "FEED", "LINK", "TTL", "1", "inf", "{}", "\0",
     ];
 
     proptest! {

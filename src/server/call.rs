@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use redis_module::raw::RedisModuleCallReply;
 
 use super::context::is_7_2_or_later;
-use super::events::ignoring_events_on;
+use super::key_events::ignoring_events_on;
 use super::{Context, OwnedStr, Str};
 use crate::Db;
 use crate::error::{Error, Quoted, Result};
@@ -46,10 +46,14 @@ natives! {
         ZSCAN = c"ZSCAN";
     optional:
         EXISTS = c"EXISTS",
+        HDEL = c"HDEL",
         HELLO = c"HELLO",
         INFO = c"INFO",
         PERSIST = c"PERSIST",
-        PEXPIREAT = c"PEXPIREAT";
+        PEXPIREAT = c"PEXPIREAT",
+        SREM = c"SREM",
+        XINFO = c"XINFO",
+        XSETID = c"XSETID";
 }
 
 impl Context {

@@ -71,6 +71,8 @@ impl Access {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keys {
     First,
+    /// The second is a stream that the command may create.
+    FirstAndFeed,
     /// After a `numkeys`, up to the last argument.
     Counted,
     /// After a `numkeys`, and before options. A cluster sees only the first.
@@ -84,19 +86,27 @@ pub struct Arg {
     pub(super) arg_type: raw::RedisModuleCommandArgType,
     pub(super) token: Option<&'static CStr>,
     pub(super) flags: u32,
+    /// Which of the command's key specs covers it, or -1.
+    pub(super) key_spec: c_int,
     pub(super) parts: &'static [Arg],
 }
 
 impl Arg {
-    pub const KEY: Self =
-        Self::new(c"key", raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY, &[]);
+    pub const KEY: Self = Self::key(c"key", 0);
+
+    pub const fn key(name: &'static CStr, key_spec: c_int) -> Self {
+        Self {
+            key_spec,
+            ..Self::new(name, raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY, &[])
+        }
+    }
 
     const fn new(
         name: &'static CStr,
         arg_type: raw::RedisModuleCommandArgType,
         parts: &'static [Self],
     ) -> Self {
-        Self { name, arg_type, token: None, flags: 0, parts }
+        Self { name, arg_type, token: None, flags: 0, key_spec: -1, parts }
     }
 
     pub const fn string(name: &'static CStr) -> Self {

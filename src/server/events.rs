@@ -1,13 +1,11 @@
-//! Server events and keyspace events, reduced to what the module cares about.
+//! Server events, reduced to what the module cares about.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::ffi::c_void;
 
 use redis_module::raw;
 
-use super::valkey::{is_valkey, rename_target, take_arrivals, watch_for_arrivals};
-use super::{Context, Global, Module, OK, OwnedStr, Str, guarded};
+use super::valkey::{has_generic_event_bug, is_valkey, take_arrivals, watch_for_arrivals};
+use super::{Context, Module, Str, guarded, key_events};
 use crate::Db;
 
 pub enum Event {
@@ -25,30 +23,6 @@ pub enum Event {
     SlotsLeft,
 }
 
-/// What somebody else's command did to a key. It may not have finished yet.
-#[derive(Clone, Copy)]
-pub enum KeyEvent<'a> {
-    /// `ZADD`.
-    Added,
-    /// `ZINCRBY`.
-    Incremented,
-    /// `ZPOPMIN` and the like, and any sorted-set event that is new to us.
-    Popped,
-    /// `ZREM`.
-    Removed,
-    /// `ZREMRANGEBY*`.
-    RangeRemoved,
-    /// A `Z*STORE` or `GEO*STORE` replaced the value with its result.
-    Stored,
-    /// Another value took the place of this one. It comes before `Stored`, if at all.
-    Overwritten,
-    /// A value of any type came to this name.
-    Arrived,
-    /// `RENAME` is taking the value to this name. `Gone` follows.
-    Renamed(&'a [u8]),
-    Gone,
-}
-
 /// Redis and Valkey give the same ids to different events from here on.
 const REDIS_SLOT_MIGRATION: u64 = 18;
 const VALKEY_SLOT_MIGRATION: u64 = 19;
@@ -63,23 +37,15 @@ pub(super) fn subscribe<M: Module>(ctx: &Context) {
         raw::REDISMODULE_EVENT_FLUSHDB,
         raw::REDISMODULE_EVENT_SWAPDB,
     ];
-    let mut classes = raw::REDISMODULE_NOTIFY_ZSET;
-    if is_valkey() {
-        ids.extend([VALKEY_SLOT_MIGRATION, raw::REDISMODULE_EVENT_KEY]);
+    ids.push(if is_valkey() { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION });
+    if has_generic_event_bug() {
+        ids.push(raw::REDISMODULE_EVENT_KEY);
         watch_for_arrivals(ctx);
-    } else {
-        ids.push(REDIS_SLOT_MIGRATION);
-        classes |= raw::REDISMODULE_NOTIFY_GENERIC
-            | raw::REDISMODULE_NOTIFY_EXPIRED
-            | raw::REDISMODULE_NOTIFY_EVICTED;
     }
     for id in ids {
         listen(ctx, id, Some(on_server_event::<M>));
     }
-    // SAFETY: this runs inside `OnLoad`.
-    unsafe {
-        api!(RedisModule_SubscribeToKeyspaceEvents)(ctx.raw, classes, Some(on_key_event::<M>))
-    };
+    key_events::subscribe::<M>(ctx);
 }
 
 /// No callback ends the subscription. A server that lacks the event refuses, which does no harm.
@@ -102,14 +68,7 @@ unsafe extern "C" fn on_server_event<M: Module>(
             (raw::REDISMODULE_EVENT_KEY, _) => {
                 let key = (*data.cast::<raw::RedisModuleKeyInfo>()).key;
                 let name = Str::from_raw(api!(RedisModule_GetKeyNameFromModuleKey)(key).cast_mut());
-                let name = name.hold();
-                if subevent == raw::REDISMODULE_SUBEVENT_KEY_OVERWRITTEN {
-                    return M::on_key_event(&mut ctx, KeyEvent::Overwritten, &name);
-                }
-                if let Some(target) = rename_target(name.bytes()) {
-                    M::on_key_event(&mut ctx, KeyEvent::Renamed(&target), &name);
-                }
-                return M::on_key_event(&mut ctx, KeyEvent::Gone, &name);
+                return key_events::on_key_unlinked::<M>(&mut ctx, subevent, name);
             }
             (raw::REDISMODULE_EVENT_CRON_LOOP, _) => {
                 let names = take_arrivals();
@@ -122,7 +81,7 @@ unsafe extern "C" fn on_server_event<M: Module>(
             }
             (raw::REDISMODULE_EVENT_LOADING, _) => {
                 // With any subscriber to KEY, a load that replaces a key aborts the server.
-                if is_valkey() {
+                if has_generic_event_bug() {
                     let callback: raw::RedisModuleEventCallback = Some(on_server_event::<M>);
                     listen(
                         &ctx,
@@ -156,68 +115,4 @@ unsafe extern "C" fn on_server_event<M: Module>(
         };
         M::on_event(&ctx, event);
     });
-}
-
-unsafe extern "C" fn on_key_event<M: Module>(
-    ctx: *mut raw::RedisModuleCtx,
-    class: c_int,
-    name: *const c_char,
-    key: *mut raw::RedisModuleString,
-) -> c_int {
-    if key == OWN_KEY.load(Relaxed) {
-        return OK;
-    }
-    // SAFETY: the server passes this call's context, a C string and a key name that lives for the call.
-    let (mut ctx, name, key) =
-        unsafe { (Context::new(ctx), CStr::from_ptr(name), Str::from_raw(key)) };
-    let event = match name.to_bytes() {
-        b"zadd" => KeyEvent::Added,
-        b"zincr" => KeyEvent::Incremented,
-        b"zrem" => KeyEvent::Removed,
-        name if class & raw::REDISMODULE_NOTIFY_ZSET != 0 => match name {
-            _ if name.starts_with(b"zremrange") => KeyEvent::RangeRemoved,
-            _ if name.ends_with(b"store") => KeyEvent::Stored,
-            _ => KeyEvent::Popped,
-        },
-        b"rename_from" => {
-            guarded(|| RENAME_SOURCE.with(|source| *source = Some(key.hold())));
-            return OK;
-        }
-        b"rename_to" | b"move_to" | b"copy_to" | b"restore" => KeyEvent::Arrived,
-        b"del" | b"move_from" | b"expired" | b"evicted" => KeyEvent::Gone,
-        _ => return OK,
-    };
-    guarded(|| {
-        // The name may live on the server's stack, and opening a key with such a name is fatal.
-        let key = key.hold();
-        if name != c"rename_to" {
-            return M::on_key_event(&mut ctx, event, &key);
-        }
-        M::on_key_event(&mut ctx, KeyEvent::Gone, &key);
-        if let Some(source) = RENAME_SOURCE.with(Option::take) {
-            M::on_key_event(&mut ctx, KeyEvent::Renamed(key.bytes()), &source);
-            M::on_key_event(&mut ctx, KeyEvent::Gone, &source);
-        }
-        M::on_key_event(&mut ctx, event, &key);
-    });
-    OK
-}
-
-/// From `rename_from` until the `rename_to` that follows it.
-static RENAME_SOURCE: Global<Option<OwnedStr>> = Global::new(None);
-
-/// The very string, not just the same bytes, that the module is raising events for.
-static OWN_KEY: AtomicPtr<raw::RedisModuleString> = AtomicPtr::new(null_mut());
-
-/// Our own writes come straight back as events, and tell us nothing new.
-pub(super) fn ignoring_events_on<T>(key: &Str, write: impl FnOnce() -> T) -> T {
-    struct Restore(*mut raw::RedisModuleString);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            OWN_KEY.store(self.0, Relaxed);
-        }
-    }
-    let _restore = Restore(OWN_KEY.load(Relaxed));
-    OWN_KEY.store(key.raw(), Relaxed);
-    write()
 }

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use redis_module::raw;
 
-use super::events::ignoring_events_on;
+use super::key_events::ignoring_events_on;
 use super::{Context, Native, OK, OwnedStr, Str};
 use crate::format::layout::Scores;
 
@@ -28,6 +28,8 @@ pub enum KeyType {
     Missing,
     SortedSet,
     Set,
+    Hash,
+    Stream,
     Other,
 }
 
@@ -38,6 +40,8 @@ impl KeyType {
             raw::REDISMODULE_KEYTYPE_EMPTY => Self::Missing,
             raw::REDISMODULE_KEYTYPE_ZSET => Self::SortedSet,
             raw::REDISMODULE_KEYTYPE_SET => Self::Set,
+            raw::REDISMODULE_KEYTYPE_HASH => Self::Hash,
+            raw::REDISMODULE_KEYTYPE_STREAM => Self::Stream,
             _ => Self::Other,
         }
     }
@@ -159,13 +163,16 @@ impl<'c> Key<'c> {
         let Some(key) = self.open() else { return false };
         let mut removed = 0;
         // SAFETY: the handle is open and no `Walk` borrows it. The server checks type and mode.
-        unsafe { api!(RedisModule_ZsetRem)(key, member.raw(), &mut removed) == OK && removed != 0 }
+        ignoring_events_on(self.name, || unsafe {
+            api!(RedisModule_ZsetRem)(key, member.raw(), &mut removed) == OK && removed != 0
+        })
     }
 
     /// A large value is freed in the background.
     pub fn unlink(&mut self) -> bool {
+        let Some(key) = self.open() else { return false };
         // SAFETY: the handle is open and no `Walk` borrows it. The server checks the mode.
-        self.open().is_some_and(|key| unsafe { api!(RedisModule_UnlinkKey)(key) == OK })
+        ignoring_events_on(self.name, || unsafe { api!(RedisModule_UnlinkKey)(key) == OK })
     }
 
     /// Does what the low-level writes leave out: replicates the change as `command`, breaks

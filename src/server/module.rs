@@ -22,7 +22,7 @@ pub trait Module: Sized {
 
     /// False if the server refuses one.
     fn register_configs(loader: &Loader<Self>) -> bool;
-    fn on_loaded();
+    fn on_loaded(ctx: &Context);
     /// The server's cron, which comes round again within `period`.
     fn on_heartbeat(ctx: &mut Context, period: Millis);
     fn on_timer(ctx: &mut Context);
@@ -117,7 +117,7 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
     events::subscribe::<M>(&loader.ctx);
     // SAFETY: this runs inside `OnLoad`.
     unsafe { api!(RedisModule_RegisterInfoFunc)(loader.ctx.raw, Some(info::on_info::<M>)) };
-    M::on_loaded();
+    M::on_loaded(&loader.ctx);
     Ok(())
 }
 

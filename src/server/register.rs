@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 
 use redis_module::raw;
 
-use super::{Arg, Command, Context, Keys, OK};
+use super::{Access, Arg, Command, Context, Keys, OK};
 
 pub(super) fn register(ctx: &Context, command: &Command) -> Option<()> {
     let (class, categories) = command.access.class();
@@ -71,18 +71,23 @@ fn key_specs(command: &Command) -> Vec<raw::RedisModuleCommandKeySpec> {
         spec
     };
     let flags = command.access.key_flags();
-    let mut specs = vec![range(1, 0, flags)];
-    if command.keys != Keys::First {
-        specs[0].find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
-        specs[0].fk.keynum.firstkey = 1;
-        specs[0].fk.keynum.keystep = 1;
-        // A cluster routes by first/last/step, which the server derives from range specs alone.
-        // NOT_KEY keeps ACLs and `COMMAND GETKEYS` from seeing each key twice.
-        let last_key = if command.keys == Keys::Counted { -1 } else { 0 };
-        specs.push(range(2, last_key, flags | raw::REDISMODULE_CMD_KEY_NOT_KEY));
+    // A cluster routes by first/last/step, which the server derives from range specs alone. So a
+    // range follows the `numkeys` spec, with NOT_KEY so that nothing else sees each key twice.
+    let counted = |last_key: c_int| {
+        let mut spec = range(1, 0, flags);
+        spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
+        spec.fk.keynum.firstkey = 1;
+        spec.fk.keynum.keystep = 1;
+        vec![spec, range(2, last_key, flags | raw::REDISMODULE_CMD_KEY_NOT_KEY), blank]
+    };
+    match command.keys {
+        Keys::First => vec![range(1, 0, flags), blank],
+        Keys::FirstAndFeed => {
+            vec![range(1, 0, Access::Read.key_flags()), range(2, 0, flags), blank]
+        }
+        Keys::Counted => counted(-1),
+        Keys::CountedThenOptions => counted(0),
     }
-    specs.push(blank);
-    specs
 }
 
 /// A zero-terminated list, which lives as long as `lists` does.
@@ -98,7 +103,7 @@ fn arg_list(
     let convert = |arg: &Arg| raw::RedisModuleCommandArg {
         name: arg.name.as_ptr(),
         type_: arg.arg_type,
-        key_spec_index: if arg.arg_type == Arg::KEY.arg_type { 0 } else { -1 },
+        key_spec_index: arg.key_spec,
         token: arg.token.map_or(null(), CStr::as_ptr),
         flags: arg.flags as c_int,
         subargs: arg_list(arg.parts, lists),

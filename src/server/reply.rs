@@ -32,6 +32,14 @@ impl Reply {
         Self::Bulk(OwnedStr::new(text))
     }
 
+    /// An array of `first` and `self`, or only `self`.
+    pub fn paired_after(self, first: Option<Self>) -> Self {
+        match first {
+            Some(first) => Self::Array(vec![first, self]),
+            None => self,
+        }
+    }
+
     pub fn members(entries: Vec<Entry>) -> Vec<Self> {
         entries.into_iter().map(|entry| Self::Bulk(entry.member)).collect()
     }
@@ -61,7 +69,20 @@ impl Key<'_> {
     ///
     /// The length goes first. Filling it in afterwards rewrites a reply block, which an IO thread
     /// of Valkey may be in the middle of sending.
-    pub fn send_members(&mut self, scores: Scores, backwards: bool, count: usize) -> Reply {
+    ///
+    /// With `paired_after`, the reply is an array of that and the list.
+    pub fn send_members(
+        &mut self,
+        scores: Scores,
+        backwards: bool,
+        count: usize,
+        paired_after: Option<Reply>,
+    ) -> Reply {
+        if let Some(first) = paired_after {
+            // SAFETY: the context is valid, and both elements follow.
+            unsafe { api!(RedisModule_ReplyWithArray)(self.context().raw, 2) };
+            self.context().reply(first);
+        }
         let ctx = self.context().raw;
         let mut walk = if backwards { self.walk_back(scores) } else { self.walk(scores) };
         // SAFETY: the context is valid, replying does not touch the keyspace, and the length is

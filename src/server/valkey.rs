@@ -29,6 +29,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
+use super::context::server_version;
 use super::{Context, Global, OK, Str, guarded};
 
 /// Commands that bring a value to a name, and which argument the name is.
@@ -80,6 +81,12 @@ pub(super) fn is_valkey() -> bool {
     unsafe {
         api!(RedisModule_GetApi)(c"ValkeyModule_Alloc".as_ptr(), (&raw mut function).cast()) == OK
     }
+}
+
+/// Valkey 8.0 ran handlers on a client of their own, and the fix is in 9.2. Some patch releases in
+/// between may have it too, but the workaround does them no harm.
+pub(super) fn has_generic_event_bug() -> bool {
+    is_valkey() && (0x08_01_00..0x09_02_00).contains(&server_version())
 }
 
 pub(super) fn watch_for_arrivals(ctx: &Context) {

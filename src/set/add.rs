@@ -40,7 +40,7 @@ pub enum AddOutcome {
 
 impl ExpiringSet<'_> {
     pub fn add(&mut self, request: &AddRequest<'_>) -> Result<AddOutcome> {
-        let write = [Write { member: request.member, score: self.layout.score(request.time) }];
+        let write = [Write::new(request.member, self.layout.score(request.time))];
         // Looking a member up reads the whole of a small set, and storing it does so anyway.
         if self.all_live
             && !self.has_records()
@@ -82,10 +82,8 @@ impl ExpiringSet<'_> {
     pub fn add_all<'m>(&mut self, members: &[(&'m Str, Deadline)]) -> Result<usize> {
         let mut change = Change::default();
         if self.all_live && !self.has_records() {
-            let write = |(member, time): &(&'m Str, Deadline)| Write {
-                member,
-                score: self.layout.score(*time),
-            };
+            let write =
+                |(member, time): &(&'m Str, Deadline)| Write::new(member, self.layout.score(*time));
             change.writes = members.iter().map(write).collect();
         } else {
             // Each plan reads the set as it was, so a member is planned once, with its last time.
@@ -101,11 +99,11 @@ impl ExpiringSet<'_> {
     }
 
     /// Gives a live member another value. False if it is not live.
-    pub fn update(&mut self, member: &Str, value: &Str) -> Result<bool> {
+    pub fn update<'a>(&mut self, member: &'a Str, value: &'a Str) -> Result<bool> {
         let Some(score) = self.live_score(member) else { return Ok(false) };
         let mut change = Change::default();
         if self.plan_value(member, value, false, &mut change) {
-            change.writes.to_mut().push(Write { member, score });
+            change.writes.to_mut().push(Write { member, score, new_value: Some(value) });
         }
         self.apply_now(change).map(|_| true)
     }
@@ -136,7 +134,7 @@ impl ExpiringSet<'_> {
             (Action::Refuse, _) => return Ok(AddOutcome::Refused),
             (Action::Expire, _) => {
                 holders.remove(holder);
-                let last = Write { member, score: self.layout.score(time) };
+                let last = Write::new(member, self.layout.score(time));
                 self.plan_holder_gone(last, Reason::Expired, &records, holders, change);
                 return Ok(AddOutcome::Refused);
             }
@@ -160,16 +158,13 @@ impl ExpiringSet<'_> {
             latest = holders.latest().unwrap_or(latest);
             self.plan_holders(member, &records, holders, change);
         }
-        if let Some(value) = value {
-            self.plan_value(member, value, old_score.is_none(), change);
-        }
+        let new_value =
+            value.filter(|value| self.plan_value(member, value, old_score.is_none(), change));
         // A sighting that moves nothing leaves a native score, with its fraction, as it is.
         let kept =
             old_score.filter(|_| old_time == Some(latest) && self.layout.kind == Kind::Window);
-        change
-            .writes
-            .to_mut()
-            .push(Write { member, score: kept.unwrap_or(self.layout.score(latest)) });
+        let score = kept.unwrap_or(self.layout.score(latest));
+        change.writes.to_mut().push(Write { member, score, new_value });
         Ok(outcome)
     }
 
@@ -188,7 +183,7 @@ impl ExpiringSet<'_> {
             let entry = Entry { member: member.hold(), score: last.score };
             return change.departures.push(self.departure(entry, reason));
         };
-        change.writes.to_mut().push(Write { member, score: self.layout.score(latest) });
+        change.writes.to_mut().push(Write::new(member, self.layout.score(latest)));
         self.plan_holders(member, records, holders, change);
     }
 

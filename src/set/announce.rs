@@ -27,7 +27,7 @@ pub fn stream(
     may_create: bool,
 ) -> Result<(), StreamFailure> {
     let Some((first, _)) = announced(departures).next() else { return Ok(()) };
-    let Some(name) = stream.name.for_key(key.bytes()).map(OwnedStr::new) else {
+    let Some(name) = stream.name.expand(key.bytes(), &[]).map(OwnedStr::new) else {
         let why = "the stream's name needs a hash tag, and the key has none".into();
         return Err(StreamFailure { done: 0, retryable: false, why });
     };

@@ -1,9 +1,10 @@
 //! The one function that changes a set, whoever decided on the change.
 //!
 //! ```text
-//! 1. STREAM entries        the only step that can fail, so it comes first: there is no rollback
+//! 1. STREAM entries        the timer's members wait if this fails, or if the feed or a linked key
+//!                          is on another node. So it comes first: there is no rollback.
 //! 2. the sorted set        expired members out, writes in, other departures out
-//! 3. PUBLISH
+//! 3. FEED, LINK, PUBLISH   a failure here is counted, and a feed gets a `reset` later
 //! 4. the key itself        deleted if no member is left
 //! 5. counters and the schedule
 //! ```
@@ -21,17 +22,19 @@
 //! the departures `c` (expired) and `b` (trimmed) and the write `c`. Under a `STREAM` rule it
 //! replicates as `XADD c`, `XADD b`, `ZREM c`, `ZADD c`, `ZREM b`.
 
-use super::change::{Change, Departure, Range, Reason};
-use super::{ExpiringSet, announce};
+use super::change::{Change, Departure, Range, Reason, Write};
+use super::feed::{self, FeedEntry};
+use super::related::MOVING;
+use super::{ExpiringSet, announce, links};
 use crate::config;
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
-use crate::rules::Stream;
+use crate::rules::{Rule, Stream};
 use crate::server::{OwnedStr, header_name};
 use crate::stats::{EVENTS_LOST, EXPIRED_MEMBERS};
 use crate::tracker::{self, Growth};
 
-/// What becomes of departing members whose stream cannot be written.
+/// What becomes of departing members whose stream, feed or linked key cannot be written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WhenBlocked {
     /// The timer's first choice: they stay, unseen, for another try.
@@ -74,11 +77,9 @@ impl ExpiringSet<'_> {
     ) -> Result<Applied> {
         self.resolve_clashes(&mut change)?;
         let rule = self.rule().cloned();
-        let notify = rule.as_ref().map(|rule| &rule.notify);
         let mut applied = Applied::default();
-
-        if let Some(stream) = notify.and_then(|notify| notify.stream.as_ref()) {
-            applied.blocked = self.stream(stream, &mut change.departures, when_blocked);
+        if let Some(rule) = rule.as_ref().filter(|_| !change.departures.is_empty()) {
+            applied.blocked = self.hold_back(rule, &mut change.departures, when_blocked);
         }
 
         let expired_in_range = self.remove_range(change.expired_range.take())?;
@@ -88,22 +89,66 @@ impl ExpiringSet<'_> {
             false => change.departures.iter().take_while(is_expired).count(),
         });
         self.remove_by_name(before, &change.old_records);
-        applied.joined = self.store(&change);
+        let has_feed = rule.as_ref().is_some_and(|rule| rule.notify.feed.is_some());
+        let mut news = Vec::new();
+        self.store(&change, |write, joined| {
+            applied.joined += usize::from(joined);
+            if has_feed && (joined || write.new_value.is_some()) {
+                news.push((*write, joined));
+            }
+        });
         self.remove_by_name(after, &[]);
         applied.left = expired_in_range + change.departures.len();
 
-        if notify.is_some_and(|notify| notify.publish) {
-            let name = self.name();
-            announce::publish(self.key.context_mut(), name, &change.departures);
+        if let Some(rule) =
+            rule.as_ref().filter(|_| !(change.departures.is_empty() && news.is_empty()))
+        {
+            self.notify(rule, &change.departures, &news);
         }
 
         if change.writes.is_empty() && self.header.is_some() && self.is_empty() {
-            self.delete_key();
+            // The key's arrival is what will make the slot's new owner reset the feed.
+            match rule.is_some_and(|rule| has_feed && self.related_key_is_moving(&rule)) {
+                true => applied.blocked = Some(MOVING.into()),
+                false => self.delete_key(),
+            }
         }
 
         EXPIRED_MEMBERS.add(expired_in_range + change.departures.iter().filter(is_expired).count());
-        self.update_schedule(&change);
+        self.update_schedule(&change, applied.blocked.is_some());
         Ok(applied)
+    }
+
+    /// Step 1. Takes out of `departures` those that must wait, and returns why.
+    fn hold_back(
+        &mut self,
+        rule: &Rule,
+        departures: &mut Vec<Departure>,
+        when_blocked: WhenBlocked,
+    ) -> Option<String> {
+        let moving = when_blocked != WhenBlocked::GoAhead && self.related_key_is_moving(rule);
+        if moving {
+            departures.truncate(when_blocked.leave_anyway(departures));
+        }
+        let stream = rule.notify.stream.as_ref();
+        let unstreamed = stream.and_then(|stream| self.stream(stream, departures, when_blocked));
+        unstreamed.or(moving.then(|| MOVING.into()))
+    }
+
+    /// Step 3. `news` has the writes that the feed must hear of, and whether each was a join.
+    fn notify(&mut self, rule: &Rule, departures: &[Departure], news: &[(Write<'_>, bool)]) {
+        let (name, now) = (self.name(), self.now);
+        let ctx = self.key.context_mut();
+        if rule.notify.feed.is_some() {
+            let left = departures.iter().map(|departure| FeedEntry::left(departure, now));
+            let written =
+                news.iter().map(|(write, joined)| FeedEntry::written(write, *joined, now));
+            feed::write(ctx, name, rule, left.chain(written));
+        }
+        links::remove_departed(ctx, name, rule, departures);
+        if rule.notify.publish {
+            announce::publish(ctx, name, departures);
+        }
     }
 
     /// Writes the entries, and takes out of `departures` those that must wait. Returns why.
@@ -148,25 +193,25 @@ impl ExpiringSet<'_> {
         }
     }
 
-    /// One `ZADD`, with the header if it is new. Returns how many members joined.
-    fn store(&mut self, change: &Change<'_>) -> usize {
+    /// One `ZADD`, with the header if it is new. `stored` is told whether each write was a join.
+    fn store<'a>(&mut self, change: &Change<'a>, mut stored: impl FnMut(&Write<'a>, bool)) {
         if let Some(header) = change.header {
             (self.header, self.layout) = (Some(header), header.layout());
         } else if change.writes.is_empty() {
-            return 0;
+            return;
         }
         let header = self.header.filter(|_| change.header.is_some() || self.key.len() == 0);
         let mut zadd = self.key.start_zadd();
         if let Some(header) = header {
             zadd.add(header.score(), header_name());
         }
-        let joined =
-            change.writes.iter().filter(|write| zadd.add(write.score, write.member)).count();
+        for write in change.writes.iter() {
+            stored(write, zadd.add(write.score, write.member));
+        }
         for record in &change.new_records {
             zadd.add(record.score, &record.member);
         }
         zadd.commit();
-        joined
     }
 
     /// For a set without members. Beside its header it can hold any number of orphaned records.
@@ -178,11 +223,12 @@ impl ExpiringSet<'_> {
         }
     }
 
-    fn update_schedule(&mut self, change: &Change<'_>) {
+    fn update_schedule(&mut self, change: &Change<'_>, blocked: bool) {
         if self.key.probable_len() == 0 {
             return tracker::forget(self.key.context(), self.name().bytes());
         }
         let earliest: Option<Deadline> = match change.header {
+            _ if blocked && self.is_empty() => Some(Deadline::At(self.now)),
             // A narrower window moves every deadline.
             Some(_) => Some(self.first_deadline()),
             None => change.writes.iter().map(|write| self.layout.deadline(write.score)).min(),

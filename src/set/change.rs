@@ -28,6 +28,14 @@ pub struct Change<'a> {
 pub struct Write<'a> {
     pub member: &'a Str,
     pub score: f64,
+    /// For the feed. The record that holds it is in [`Change::new_records`].
+    pub new_value: Option<&'a Str>,
+}
+
+impl<'a> Write<'a> {
+    pub fn new(member: &'a Str, score: f64) -> Self {
+        Self { member, score, new_value: None }
+    }
 }
 
 pub struct Departure {

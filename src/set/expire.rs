@@ -3,8 +3,10 @@
 use super::ExpiringSet;
 use super::apply::{Applied, WhenBlocked};
 use super::change::{Change, Departure, Range, Reason};
+use super::related::Location;
 use crate::error::Result;
 use crate::format::record::{BAND, Record};
+use crate::rules::Feed;
 use crate::server::{Entry, OwnedStr, Str};
 
 /// Each kind of batch takes roughly 0.1 ms, which bounds how far a slice overruns.
@@ -61,7 +63,9 @@ impl ExpiringSet<'_> {
 
     /// Whether anyone is told which members have expired.
     pub(super) fn needs_names(&mut self) -> bool {
-        self.rule().is_some_and(|rule| rule.notify.any())
+        let Some(rule) = self.rule().cloned() else { return false };
+        let is_read = |feed: &Feed| !matches!(self.locate(&rule, &feed.name), Location::Missing);
+        rule.notify.always_need_names() || rule.notify.feed.as_ref().is_some_and(is_read)
     }
 
     /// The member's score if it is live. If it has expired, its departure is added to `change`.

@@ -16,13 +16,17 @@ mod change;
 mod clashes;
 mod decide;
 mod expire;
+pub mod feed;
+pub mod feed_reset;
 mod header_repair;
 mod holders;
+mod links;
 mod open_to_add;
 mod operand;
 mod order;
 mod read;
 mod records;
+mod related;
 mod remove;
 mod sorted_set;
 
@@ -118,6 +122,11 @@ impl<'c> ExpiringSet<'c> {
         self.now
     }
 
+    /// From here on, reads show the expired members that are still stored.
+    pub fn include_expired(&mut self) {
+        self.now = 0;
+    }
+
     fn rule(&self) -> Option<&Arc<Rule>> {
         let look_up = || config::rule_for(self.key.context().db(), self.name().bytes());
         self.rule.get_or_init(look_up).as_ref()
@@ -126,6 +135,16 @@ impl<'c> ExpiringSet<'c> {
     /// What the schedule keeps of the set.
     pub fn info(&mut self) -> SetInfo {
         SetInfo { size: self.key.probable_len(), header: self.header }
+    }
+
+    /// When the timer first has work here. A header on its own is due for deletion at once.
+    pub fn first_work(&mut self) -> Deadline {
+        if self.is_empty() { Deadline::At(self.now) } else { self.first_deadline() }
+    }
+
+    pub fn track_as_found(&mut self) {
+        let deadline = self.first_work();
+        self.track(deadline, Growth::Found);
     }
 
     /// Makes sure that the timer visits the set by `deadline`.

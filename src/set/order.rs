@@ -99,6 +99,7 @@ impl ExpiringSet<'_> {
         order: &Order,
         positions: Positions,
         reversed: bool,
+        paired_after: Option<Reply>,
     ) -> Result<Reply> {
         // Members at +inf follow in rank as in order, unless something else lies between.
         let infinite = f64::INFINITY..=f64::INFINITY;
@@ -114,16 +115,18 @@ impl ExpiringSet<'_> {
         let consecutive = positions.end <= run;
         let from_an_end = if reversed { positions.end == run } else { positions.start == 0 };
         if consecutive && from_an_end && positions.len() > LONG_LIST {
-            return Ok(self.key.send_members(unexpired, reversed, positions.len()));
+            return Ok(self.key.send_members(unexpired, reversed, positions.len(), paired_after));
         }
         if consecutive {
-            return self.key.members_reply(shifted(positions, order.pending.start), reversed);
+            let names =
+                self.key.members_reply(shifted(positions, order.pending.start), reversed)?;
+            return Ok(names.paired_after(paired_after));
         }
         let mut names = Reply::members(self.page(order, positions)?);
         if reversed {
             names.reverse();
         }
-        Ok(Reply::Array(names))
+        Ok(Reply::Array(names).paired_after(paired_after))
     }
 
     /// Part of a zone, by falling score.

@@ -42,7 +42,7 @@ impl ExpiringSet<'_> {
         }
         let (remaining, mut change) = (holders.len(), Change::default());
         self.plan_holder_gone(
-            Write { member, score },
+            Write::new(member, score),
             Reason::Removed,
             &records,
             holders,
