@@ -28,6 +28,9 @@ pub enum Error {
     /// The set is of this kind, and the command adds to the other.
     OtherKind(Kind),
     WithinOnDeadlineSet,
+    Weighted,
+    NotWeighted,
+    WeightsNeedHeader,
     WindowFixedByRule(Millis),
     ReservedMember,
     /// `what` has more bytes than this.
@@ -86,6 +89,15 @@ impl fmt::Display for Error {
             Self::OtherKind(Kind::Window) => {
                 f.write_str("this key is a window set: add to it with EXPSET.TOUCH")
             }
+            Self::Weighted => f.write_str(
+                "this key is a weighted set: only EXPSET.ALLOW with WEIGHT can change it. DEL resets it",
+            ),
+            Self::NotWeighted => f.write_str(
+                "this key is not a weighted set: WEIGHT needs a key of its own, apart from COST and TOUCH",
+            ),
+            Self::WeightsNeedHeader => f.write_str(
+                "an adopted set cannot have weights, as it has no header: use COST, or a key without an ADOPT rule",
+            ),
             Self::WithinOnDeadlineSet => f.write_str(
                 "WITHIN needs a window set, as EXPSET.TOUCH writes, and this key is a deadline set",
             ),

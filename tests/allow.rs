@@ -26,7 +26,7 @@ fn all_limits_pass_or_nothing_is_written() {
     let before = server.digest();
     server.check(
         "EXPSET.ALLOW k cost 3 3 1 5 60 => [0 2 59000 59000]
-         EXPSET.ALLOW k 3 3600 => [0 0 59000 59000]
+         EXPSET.ALLOW k 3 3600 PEEK => [0 0 59000 59000]
          EXPSET.ALLOW k 3 1 5 60 COST 0 => [1 2 0 59000]
          EXPSET.ALLOW missing 3 1 COST 0 => [1 3 0 0]",
     );

@@ -27,4 +27,5 @@ mod rules;
 mod stalls;
 mod transactions;
 mod upgrade;
+mod weights;
 mod windows;

@@ -14,7 +14,7 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
         "release",
     ];
     let names = command_names(&server);
-    assert_eq!(names.len(), 28);
+    assert_eq!(names.len(), 29);
     for name in names {
         let position = writers.iter().position(|writer| name == format!("expset.{writer}"));
         let info = server.ok(&format!("COMMAND INFO {name}")).items()[0].items();

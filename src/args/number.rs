@@ -22,7 +22,8 @@ fn real(word: &[u8], what: &'static str) -> Result<f64> {
 
 pub fn integer(word: &[u8], what: &'static str, range: RangeInclusive<i64>) -> Result<i64> {
     let number = real(word, what)?;
-    let whole = number as i64;
+    // Plain digits can be more than a double holds exactly.
+    let whole = parse(word).unwrap_or(number as i64);
     let why = if number.fract() != 0.0 {
         "not a whole number".to_owned()
     } else if whole < *range.start() {
@@ -146,6 +147,7 @@ mod tests {
     fn integers_may_look_like_reals() {
         assert_eq!(integer(b"5.0", "n", POSITIVE), Ok(5));
         assert_eq!(integer(b"9223372036854775807", "n", POSITIVE), Ok(i64::MAX));
+        assert_eq!(integer(b"9007199254740993", "n", POSITIVE), Ok((1 << 53) + 1));
         assert!(refusal(integer(b"5.5", "n", POSITIVE)).contains("whole"));
         assert!(refusal(integer(b"inf", "n", POSITIVE)).contains("whole"));
         assert!(refusal(integer(b"0", "n", POSITIVE)).contains("at least 1"));

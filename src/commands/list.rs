@@ -93,7 +93,8 @@ fn card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     Ok(read_within(ctx, key, within, |set| set.live_count())?.unwrap_or(0).into())
 }
 
-fn read_within<T>(
+/// `None` for a missing key.
+pub(super) fn read_within<T>(
     ctx: &mut Context,
     key: &Str,
     within: Option<Millis>,

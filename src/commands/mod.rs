@@ -44,6 +44,7 @@ pub const ALL: &[Command] = &[
     remove::REM,
     remove::POP,
     allow::ALLOW,
+    allow::SUM,
     list::MEMBERS,
     list::CARD,
     lookup::ISMEMBER,

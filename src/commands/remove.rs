@@ -64,6 +64,9 @@ pub(super) fn remove_from<T: Default>(
     remove: impl FnOnce(&mut ExpiringSet<'_>) -> Result<T>,
 ) -> Result<T> {
     let now = ctx.now();
-    ExpiringSet::open(ctx, key, Mode::Write, now)?
-        .map_or(Ok(T::default()), |mut set| remove(&mut set))
+    let Some(mut set) = ExpiringSet::open(ctx, key, Mode::Write, now)? else {
+        return Ok(T::default());
+    };
+    set.refuse_if_weighted()?;
+    remove(&mut set)
 }

@@ -26,6 +26,7 @@ fn update(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let mut set = ExpiringSet::open(ctx, key, Mode::Write, now)?;
     // A set without live members is a missing key, whether or not the timer has been there.
     match set.take_if(ExpiringSet::has_live) {
+        Some(set) if set.is_weighted() => Err(Error::Weighted),
         Some(mut set) if set.header().is_some() => Ok(set.update(member, value)?.into()),
         None if config::rule_for(db, key.bytes()).is_none_or(|rule| rule.adopt.is_none()) => {
             Ok(false.into())

@@ -70,6 +70,10 @@ impl Header {
         Features((self.0.get() - FORMAT_2).max(0) / PER_FEATURE)
     }
 
+    pub fn is_weighted(self) -> bool {
+        self.features() == Features::WEIGHTS
+    }
+
     pub fn layout(self) -> Layout {
         Layout::with_header(self.window())
     }

@@ -52,7 +52,7 @@ pub use context::Context;
 pub use dispatch::{EntryPoint, Handler};
 pub use events::Event;
 pub use global::Global;
-pub use key::{Entry, Key, KeyType, Mode};
+pub use key::{Entry, Key, KeyType, Mode, Walk};
 pub use key_events::KeyEvent;
 pub use log::{log_notice, log_warning, record_latency};
 pub use module::{Loader, Module, on_load, on_unload};

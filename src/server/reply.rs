@@ -8,6 +8,8 @@ use crate::format::layout::Scores;
 pub enum Reply {
     Nil,
     Integer(i64),
+    /// Past 2^63 it is a big number, which RESP2 sends as a string.
+    Total(u128),
     Bulk(OwnedStr),
     Suffix(Suffix),
     Array(Vec<Reply>),
@@ -109,6 +111,17 @@ impl Context {
                 Reply::Sent(_) => {}
                 Reply::Nil => _ = api!(RedisModule_ReplyWithNull)(self.raw),
                 Reply::Integer(value) => _ = api!(RedisModule_ReplyWithLongLong)(self.raw, value),
+                Reply::Total(total) => match i64::try_from(total) {
+                    Ok(small) => self.reply(Reply::Integer(small)),
+                    Err(_) => {
+                        let digits = total.to_string();
+                        api!(RedisModule_ReplyWithBigNumber)(
+                            self.raw,
+                            digits.as_ptr().cast(),
+                            digits.len(),
+                        );
+                    }
+                },
                 Reply::Bulk(string) => {
                     _ = api!(RedisModule_ReplyWithString)(self.raw, string.raw())
                 }

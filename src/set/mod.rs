@@ -12,6 +12,7 @@
 mod add;
 mod announce;
 mod apply;
+mod call_log;
 mod change;
 mod clashes;
 mod decide;

@@ -22,29 +22,12 @@ impl<'c> ExpiringSet<'c> {
         now: Millis,
         check_rule: impl Fn(Millis) -> Result<()>,
     ) -> Result<Self> {
-        // A clock out of range would store members that never expire.
-        if !TIMES.contains(&now) {
-            return Err(Error::ClockOutOfRange);
-        }
-        let check = |layout: Layout, header: Option<Header>| match header {
-            _ if layout.kind != wanted.layout().kind => Err(Error::OtherKind(layout.kind)),
-            None => check_rule(layout.window),
-            _ => Ok(()),
-        };
-        let mut key = Key::new(ctx, name, Mode::Write);
-        let found = identify(&mut key)?;
-        let (layout, header) = found.unwrap_or((wanted.layout(), Some(wanted)));
-        let mut set = Self::new(key, layout, header, now);
-        set.all_live = found.is_none() || !set.has_expired();
-        if found.is_some() && ((set.all_live && !set.is_empty()) || set.has_live()) {
-            check(layout, header)?;
+        let (mut set, exists) =
+            Self::open_unchanged(Key::new(ctx, name, Mode::Write), wanted, now)?;
+        let Some((layout, header)) = set.check_kind(exists, wanted, check_rule)? else {
             return Ok(set);
-        }
-        // With no live member the key counts as missing: its kind, window and TTL all go.
-        let adopted = set.rule().and_then(|rule| rule.adopt);
-        let (layout, header) = adopted.map_or((wanted.layout(), Some(wanted)), |rule| (rule, None));
-        check(layout, header)?;
-        if found.is_some() {
+        };
+        if exists {
             if set.can_become(layout, header) && set.keep_backlog() {
                 set.set_window(layout.window)?;
                 return Ok(set);
@@ -55,9 +38,58 @@ impl<'c> ExpiringSet<'c> {
         Ok(set)
     }
 
+    /// [`Self::open_to_add`] with its errors and without its writes. `None` if nothing is live.
+    pub fn open_to_peek(
+        ctx: &'c mut Context,
+        name: &'c Str,
+        wanted: Header,
+        now: Millis,
+        check_rule: impl Fn(Millis) -> Result<()>,
+    ) -> Result<Option<Self>> {
+        let (mut set, exists) = Self::open_unchanged(Key::new(ctx, name, Mode::Read), wanted, now)?;
+        Ok(set.check_kind(exists, wanted, check_rule)?.is_none().then_some(set))
+    }
+
+    /// The set as it is, and whether its key exists.
+    fn open_unchanged(mut key: Key<'c>, wanted: Header, now: Millis) -> Result<(Self, bool)> {
+        // A clock out of range would store members that never expire.
+        if !TIMES.contains(&now) {
+            return Err(Error::ClockOutOfRange);
+        }
+        let found = identify(&mut key)?;
+        let (layout, header) = found.unwrap_or((wanted.layout(), Some(wanted)));
+        Ok((Self::new(key, layout, header, now), found.is_some()))
+    }
+
+    /// Fails unless the set is of the `wanted` kind. With no live member the key counts as missing:
+    /// its kind, window and TTL all go, and the result is the layout and header to start afresh with.
+    fn check_kind(
+        &mut self,
+        exists: bool,
+        wanted: Header,
+        check_rule: impl Fn(Millis) -> Result<()>,
+    ) -> Result<Option<(Layout, Option<Header>)>> {
+        self.all_live = !exists || !self.has_expired();
+        let in_use = exists && ((self.all_live && !self.is_empty()) || self.has_live());
+        let fresh = (!in_use).then(|| match self.rule().and_then(|rule| rule.adopt) {
+            Some(adopted) => (adopted, None),
+            None => (wanted.layout(), Some(wanted)),
+        });
+        let (layout, header) = fresh.unwrap_or((self.layout, self.header));
+        match (header.map(Header::is_weighted), wanted.is_weighted()) {
+            (None, true) => Err(Error::WeightsNeedHeader),
+            (Some(true), false) => Err(Error::Weighted),
+            _ if layout.kind != wanted.layout().kind => Err(Error::OtherKind(layout.kind)),
+            (Some(false), true) => Err(Error::NotWeighted),
+            (None, false) => check_rule(layout.window).map(|()| fresh),
+            _ => Ok(fresh),
+        }
+    }
+
     /// Whether its expired members would stay expired under that layout and header.
     fn can_become(&self, layout: Layout, header: Option<Header>) -> bool {
-        (self.layout.kind, self.header.is_some()) == (layout.kind, header.is_some())
+        self.layout.kind == layout.kind
+            && self.header.map(Header::is_weighted) == header.map(Header::is_weighted)
             && layout.window <= self.layout.window
     }
 
