@@ -11,7 +11,9 @@ EXPSET_MODULE := $(abspath $(CARGO_TARGET_DIR))/release/$(LIBRARY)
 MODULE_DIR := $(PREFIX)/lib/redis/modules
 # Many tests wait for a server, so more of them run at once than there are cores.
 RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
-export REDIS_SERVER EXPSET_MODULE RUST_TEST_THREADS
+# For each cargo command that builds or lints the tests or the examples.
+CARGO_FLAGS ?=
+export REDIS_SERVER EXPSET_MODULE RUST_TEST_THREADS CARGO_FLAGS
 
 .PHONY: help build run demo test test-matrix examples lint valgrind soak bench install dist deb clean
 
@@ -34,7 +36,7 @@ demo: build ## Play a short presence example
 test: ## Run the tests on one server (REDIS_SERVER=, TEST=name filter)
 	@scripts/deps.sh compiler server faketime
 	@$(MAKE) --no-print-directory build
-	cargo test --locked -- $(TEST)
+	cargo test --locked $(CARGO_FLAGS) -- $(TEST)
 
 test-matrix: ## Run the tests on every supported server (SERVERS=)
 	@for name in $(SERVERS); do \
@@ -49,12 +51,12 @@ examples: build ## Run the client examples
 lint: ## Check formatting and run the linters
 	@scripts/deps.sh compiler shellcheck
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --locked $(CARGO_FLAGS) -- -D warnings
 	shellcheck -x scripts/*.sh .ci/run
 
 valgrind: build ## Run part of the tests with each server under valgrind (TEST=)
 	@scripts/deps.sh server faketime valgrind
-	EXPSET_VALGRIND=1 cargo test --locked --test server -- \
+	EXPSET_VALGRIND=1 cargo test --locked $(CARGO_FLAGS) --test server -- \
 		$(or $(TEST),add:: algebra:: allow:: announce:: lifecycle:: listing:: metadata:: rules:: windows::)
 
 soak: build ## Run mixed load with kills and failovers against a model (MINUTES=5)
