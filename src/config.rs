@@ -1,14 +1,15 @@
 //! The module's three configs.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use lazy_static::lazy_static;
 
 use crate::Db;
+use crate::error::Quoted;
 use crate::rules::{Rule, Rules};
-use crate::server::{FlagConfig, Global, Loader, Module, NumberConfig, TextConfig};
+use crate::server::{FlagConfig, Global, Loader, Module, NumberConfig, TextConfig, log_warning};
 
 static ACTIVE_EXPIRE: FlagConfig = FlagConfig::new(c"active-expire", true);
 static SLICE_US: NumberConfig = NumberConfig::new(c"slice-us", 1000, 1..=1_000_000);
@@ -17,6 +18,7 @@ static RULES_TEXT: TextConfig = TextConfig::new(c"rules", accept_rules);
 lazy_static! {
     static ref RULES: Global<Rules> = Global::default();
 }
+static RULES_DIGEST: AtomicU64 = AtomicU64::new(0);
 static RULES_CHANGED: AtomicBool = AtomicBool::new(false);
 /// A setter has no context to ask.
 static IN_CLUSTER: AtomicBool = AtomicBool::new(false);
@@ -28,6 +30,14 @@ pub fn register<M: Module>(loader: &Loader<M>) -> bool {
 
 fn accept_rules(text: &[u8]) -> Result<(), String> {
     let parsed = Rules::parse(text, in_cluster())?;
+    for (rule, earlier) in parsed.shadowed() {
+        let [rule, earlier] =
+            [rule, earlier].map(|rule| format!("rule {} {}", rule.number, Quoted::new(&rule.text)));
+        log_warning(&format!(
+            "{rule} is shadowed and never applies: {earlier} matches all its keys first"
+        ));
+    }
+    RULES_DIGEST.store(parsed.digest(), Relaxed);
     RULES.with(|rules| *rules = parsed);
     RULES_CHANGED.store(true, Relaxed);
     Ok(())
@@ -53,6 +63,10 @@ pub fn slice() -> Duration {
 /// True once after each change of rules.
 pub fn take_rules_changed() -> bool {
     RULES_CHANGED.swap(false, Relaxed)
+}
+
+pub fn rules_digest() -> u64 {
+    RULES_DIGEST.load(Relaxed)
 }
 
 pub fn rule_count() -> usize {

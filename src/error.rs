@@ -1,5 +1,6 @@
 //! Every way that a command or a rule can be refused, and the words for it.
 
+use std::ffi::CStr;
 use std::fmt;
 
 use crate::format::layout::Kind;
@@ -45,6 +46,8 @@ pub enum Error {
     NeedsHeader(&'static str),
     ClockOutOfRange,
     NoPermission,
+    /// The command stands in for this native one.
+    NoPermissionFor(&'static CStr),
     CrossSlot,
     SlotNotServed,
     /// The server refused a native command, with this message.
@@ -60,7 +63,7 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::WrongType | Self::NotAdopted => "WRONGTYPE",
-            Self::NoPermission => "NOPERM",
+            Self::NoPermission | Self::NoPermissionFor(_) => "NOPERM",
             Self::CrossSlot => "CROSSSLOT",
             Self::SlotNotServed => "TRYAGAIN",
             _ => "ERR",
@@ -134,6 +137,9 @@ impl fmt::Display for Error {
                 "the server's clock gives a time outside 2001-09-09 to 9999-12-31, which would never expire",
             ),
             Self::NoPermission => f.write_str("this user has no permission to read one of the keys"),
+            Self::NoPermissionFor(command) => {
+ write!(f, "this user has no permission to run {command:?}, which this command uses")
+}
             Self::CrossSlot => f.write_str("Keys in request don't hash to the same slot"),
             Self::SlotNotServed => {
                 f.write_str("Multiple keys request during rehashing of slot")

@@ -73,7 +73,8 @@ impl Module for Expset {
     }
 
     fn info(now: Millis) -> Vec<(&'static CStr, u64)> {
-        active_expire::gauges(now).into_iter().chain(stats::counters()).collect()
+        let digest = [(c"rules_digest", config::rules_digest())];
+        active_expire::gauges(now).into_iter().chain(stats::counters()).chain(digest).collect()
     }
 
     fn reset() {

@@ -21,6 +21,7 @@ mod maxmemory;
 mod metadata;
 mod model;
 mod native_commands;
+mod operators;
 mod programs;
 mod replication;
 mod rules;

@@ -50,6 +50,11 @@ fn every_command_config_and_info_field_is_documented() {
     let server = Setup::default().start();
     let commands = fs::read_to_string(path("docs/commands.md")).unwrap();
     for name in command_names(&server).iter().map(|name| name.to_uppercase()) {
+        // Its reply is a list of the others.
+        if name == "EXPSET.HELP" {
+            assert!(commands.contains("\nEXPSET.HELP\n"));
+            continue;
+        }
         assert!(commands.contains(&format!("\n{name} ")), "{name} has no syntax line");
         assert!(commands.contains(&format!("\n> {name} ")), "{name} has no example");
     }

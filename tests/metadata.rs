@@ -13,8 +13,12 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
         "add", "addat", "paddat", "madd", "touch", "allow", "update", "snapshot", "rem", "pop",
         "release",
     ];
+    let new = [
+        "update", "get", "mget", "release", "holders", "sum", "snapshot", "rule", "scankeys",
+        "help",
+    ];
     let names = command_names(&server);
-    assert_eq!(names.len(), 29);
+    assert_eq!(names.len(), 32);
     for name in names {
         let position = writers.iter().position(|writer| name == format!("expset.{writer}"));
         let info = server.ok(&format!("COMMAND INFO {name}")).items()[0].items();
@@ -26,9 +30,10 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
             "{name}"
         );
         assert_eq!(has("denyoom"), position.is_some_and(|position| position < 8), "{name}");
+        let has_keys = !["expset.help", "expset.scankeys"].contains(&name.as_str());
         assert_eq!(
-            specs[specs.len() - 1].field("flags").texts()[0],
-            if has("write") { "RW" } else { "RO" },
+            specs.last().map(|spec| spec.field("flags").texts().remove(0)),
+            has_keys.then(|| if has("write") { "RW" } else { "RO" }.to_owned()),
             "{name}"
         );
         if server.is_at_least(7, 2) {
@@ -44,8 +49,11 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
             docs.field("summary").text().ends_with('.')
                 && docs.field("complexity").text().contains("O(")
         );
-        assert!(docs.field("arguments").to_string().contains("type key"), "{name}");
-        server.check(&format!("{name} => -wrong number of arguments"));
+        assert_eq!(docs.to_string().contains("type key"), has_keys, "{name}");
+        let is_new = new.iter().any(|new| name == format!("expset.{new}"));
+        assert_eq!(docs.field("since").text(), if is_new { "0.2.0" } else { "0.1.0" }, "{name}");
+        let extra = if name == "expset.help" { "extra" } else { "" };
+        server.check(&format!("{name} {extra} => -wrong number of arguments"));
     }
 }
 

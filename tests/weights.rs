@@ -121,7 +121,7 @@ fn totals_pass_2_to_the_53_and_2_to_the_64() {
     }
     server.check(&format!(
         "ZADD k {T0} 0000000100000001:{}:1
-         EXPSET.SUM k => \"18446744073709551619\"
+         EXPSET.SUM k => 18446744073709551619
          EXPSET.ALLOW k 9007199254740993 60 WEIGHT 1 PEEK => [0 0 60000 60000]
          EXPSET.ALLOW new 9007199254740993 60 WEIGHT 1 => [1 9007199254740992 0 60000]",
         1u128 << 65

@@ -2,7 +2,6 @@
 
 use super::{SECONDS, read};
 use crate::error::Result;
-use crate::format::layout::Kind;
 use crate::rules::adopt_clause;
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
 use crate::set::ExpiringSet;
@@ -44,7 +43,7 @@ fn info(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let live = set.live_count()?;
     Ok(Reply::Map(vec![
         ("source", Reply::text(source)),
-        ("kind", Reply::text(if layout.kind == Kind::Window { "window" } else { "deadline" })),
+        ("kind", Reply::text(layout.kind.name())),
         ("unit", Reply::text(layout.unit.name())),
         ("window_ms", Reply::Integer(layout.window)),
         ("live", live.into()),

@@ -1,15 +1,15 @@
-//! Questions about a whole set: `MEMBERS`, `CARD`, `RANDMEMBER` and `SCAN`.
+//! Questions about a whole set: `MEMBERS`, `CARD` and `RANDMEMBER`.
 
 use super::random::Random;
 use super::rows::{
     COUNT_WITH_VALUES, Columns, TimeColumn, WITH_TIME, WITH_VALUES, count_with_values,
 };
 use super::{COUNT, WITHIN, read};
-use crate::args::number::{self, ANY, POSITIVE};
+use crate::args::number::{self, ANY};
 use crate::args::set_once;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::format::time::Millis;
-use crate::server::{Access, Arg, Args, Command, Context, Entry, Keys, OwnedStr, Reply, Str};
+use crate::server::{Access, Arg, Args, Command, Context, Entry, Keys, Reply, Str};
 use crate::set::ExpiringSet;
 
 const PAGE: Arg =
@@ -152,50 +152,4 @@ fn draw(set: &mut ExpiringSet<'_>, count: i64) -> Result<Vec<Entry>> {
         drawn.append(&mut set.page(&order, at..at + 1)?);
     }
     Ok(drawn)
-}
-
-/// `EXPSET.SCAN key cursor [MATCH pattern] [COUNT n] [WITHVALUES]`
-pub const SCAN: Command = Command {
-    name: c"expset.scan",
-    summary: c"Iterates over the live members.",
-    complexity: c"O(log N + COUNT) for each call",
-    since: c"0.1.0",
-    arity: -3,
-    fast: false,
-    access: Access::Read,
-    keys: Keys::First,
-    args: &[
-        Arg::KEY,
-        Arg::integer(c"cursor"),
-        Arg::pattern(c"pattern").after(c"MATCH").optional(),
-        COUNT.after(c"COUNT").optional(),
-        WITH_VALUES,
-    ],
-    run: handler!(scan),
-};
-
-fn scan(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let (key, cursor) = (args.next("key")?, args.bytes("cursor")?);
-    let cursor = number::parse(cursor).ok_or_else(|| {
-        Error::invalid("cursor", cursor, "pass 0, or what the last call returned")
-    })?;
-    let (mut pattern, mut count, mut columns) = (None, None, Columns::default());
-    while !args.is_empty() {
-        if args.accept("MATCH") {
-            set_once(&mut pattern, "MATCH", args.next("a pattern")?)?;
-        } else if args.accept("COUNT") {
-            set_once(&mut count, "COUNT", args.integer("COUNT", POSITIVE)?)?;
-        } else if args.accept("WITHVALUES") {
-            columns.value = true;
-        } else {
-            return Err(args.unexpected("MATCH, COUNT or WITHVALUES"));
-        }
-    }
-    // The server multiplies the count, and older ones overflow.
-    let count = count.unwrap_or(10).min(i32::MAX.into());
-    let Some(mut set) = read(ctx, key)? else {
-        return Ok(Reply::Array(vec![Reply::Bulk(OwnedStr::integer(0)), Reply::Array(Vec::new())]));
-    };
-    let (cursor, found) = set.scan(cursor, pattern, count)?;
-    Ok(Reply::Array(vec![Reply::Bulk(cursor), columns.reply(&mut set, found)]))
 }

@@ -24,9 +24,11 @@ mod holders;
 mod info;
 mod list;
 mod lookup;
+mod operator;
 mod random;
 mod remove;
 mod rows;
+mod scan;
 mod snapshot;
 mod values;
 
@@ -41,10 +43,15 @@ pub const ALL: &[Command] = &[
     add::PADDAT,
     add::MADD,
     add::TOUCH,
-    remove::REM,
-    remove::POP,
+    values::UPDATE,
+    values::GET,
+    values::MGET,
+    holders::RELEASE,
+    holders::HOLDERS,
     allow::ALLOW,
     allow::SUM,
+    remove::REM,
+    remove::POP,
     list::MEMBERS,
     list::CARD,
     lookup::ISMEMBER,
@@ -53,18 +60,16 @@ pub const ALL: &[Command] = &[
     lookup::PTTL,
     lookup::PEXPIRETIME,
     list::RANDMEMBER,
-    list::SCAN,
+    scan::SCAN,
     algebra::INTER,
     algebra::INTERCARD,
     algebra::UNION,
     algebra::DIFF,
-    info::INFO,
-    values::UPDATE,
-    values::GET,
-    values::MGET,
-    holders::RELEASE,
-    holders::HOLDERS,
     snapshot::SNAPSHOT,
+    info::INFO,
+    operator::RULE,
+    scan::SCANKEYS,
+    operator::HELP,
 ];
 
 // Arguments that several files declare.

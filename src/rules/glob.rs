@@ -13,6 +13,16 @@ enum Token {
     OneOf(Box<ByteSet>),
 }
 
+impl Token {
+    fn accepts(&self, byte: u8) -> bool {
+        match self {
+            Self::Star => true,
+            Self::Byte(wanted) => *wanted == byte,
+            Self::OneOf(set) => set.contains(byte),
+        }
+    }
+}
+
 #[derive(Debug, Default, PartialEq)]
 struct ByteSet([u32; 8]);
 
@@ -23,6 +33,10 @@ impl ByteSet {
             set.0[usize::from(byte / 32)] |= 1 << (byte % 32);
         }
         set
+    }
+
+    fn bytes(&self) -> impl Iterator<Item = u8> {
+        (0..=u8::MAX).filter(|byte| self.contains(*byte))
     }
 
     fn contains(&self, byte: u8) -> bool {
@@ -70,30 +84,53 @@ impl Glob {
         self.0.len() == template.parts().len() && self.0.iter().zip(template.parts()).all(same)
     }
 
-    /// Takes O(pattern × key) at worst, because only the latest star is ever retried.
     pub fn matches(&self, key: &[u8]) -> bool {
         if key.is_empty() {
             // The server matches the empty key with `*`, but not with `**`.
             return matches!(self.0[..], [] | [Token::Star]);
         }
-        let (mut tokens, mut key) = (&self.0[..], key);
-        let mut after_star = None;
-        loop {
-            (tokens, key) = match (tokens, key) {
-                ([], []) | ([Token::Star], _) => return true,
-                ([Token::Star, rest @ ..], _) => *after_star.insert((rest, key)),
-                ([Token::Byte(wanted), rest @ ..], [byte, tail @ ..]) if wanted == byte => {
-                    (rest, tail)
-                }
-                ([Token::OneOf(set), rest @ ..], [byte, tail @ ..]) if set.contains(*byte) => {
-                    (rest, tail)
-                }
-                _ => match after_star {
-                    Some((rest, [_, tail @ ..])) => *after_star.insert((rest, tail)),
-                    _ => return false,
-                },
-            };
-        }
+        match_all(&self.0, key, |token, byte| token.accepts(*byte))
+    }
+
+    /// Whether it plainly matches every key that `other` does. It can miss a subtle case.
+    pub fn covers(&self, other: &Self) -> bool {
+        match_all(&self.0, &other.0, |ours, theirs| match theirs {
+            Token::Star => false,
+            Token::Byte(byte) => ours.accepts(*byte),
+            Token::OneOf(set) => set.bytes().all(|byte| ours.accepts(byte)),
+        })
+    }
+
+    /// One spelling for all that mean the same.
+    pub fn canonical(&self) -> String {
+        let spell = |token: &Token| match token {
+            Token::Star => "*".to_owned(),
+            Token::Byte(byte) => format!("{:?}", [byte]),
+            Token::OneOf(set) => format!("{:?}", set.bytes().collect::<Vec<_>>()),
+        };
+        let mut tokens: Vec<_> = self.0.iter().map(spell).collect();
+        tokens.dedup_by(|next, previous| next == "*" && previous == "*");
+        tokens.concat()
+    }
+}
+
+/// Takes O(tokens × items) at worst, because only the latest star is ever retried.
+fn match_all<T>(
+    mut tokens: &[Token],
+    mut items: &[T],
+    accepts: impl Fn(&Token, &T) -> bool,
+) -> bool {
+    let mut after_star = None;
+    loop {
+        (tokens, items) = match (tokens, items) {
+            ([], []) | ([Token::Star], _) => return true,
+            ([Token::Star, rest @ ..], _) => *after_star.insert((rest, items)),
+            ([token, rest @ ..], [item, tail @ ..]) if accepts(token, item) => (rest, tail),
+            _ => match after_star {
+                Some((rest, [_, tail @ ..])) => *after_star.insert((rest, tail)),
+                _ => return false,
+            },
+        };
     }
 }
 
@@ -141,6 +178,15 @@ mod tests {
         assert!(!matches("h?[a-c][^x]\\*", "hibx*"));
         assert!(matches("a**", "a"));
         assert!(matches("*", "") && !matches("**", ""));
+    }
+
+    #[test]
+    fn a_glob_covers_its_special_cases() {
+        let covers = |wide: &str, narrow: &str| {
+            Glob::new(wide.as_bytes()).covers(&Glob::new(narrow.as_bytes()))
+        };
+        assert!(covers("*", "a?[bc]*") && covers("a:*", "a:b:*") && covers("[a-c]?", "[ab]x"));
+        assert!(!covers("a:b:*", "a:*") && !covers("a?", "a*") && !covers("[ab]", "?"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use super::slot::hash_tag;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
     Byte(u8),
     /// `{}`: the key's hash tag, with its braces.
@@ -11,7 +11,7 @@ pub enum Part {
     Star,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq)]
 pub struct KeyTemplate(Vec<Part>);
 
 impl KeyTemplate {
@@ -41,6 +41,16 @@ impl KeyTemplate {
 
     pub fn parts(&self) -> &[Part] {
         &self.0
+    }
+
+    /// One spelling for all that mean the same.
+    pub fn canonical(&self) -> String {
+        let spell = |part: &Part| match part {
+            Part::Byte(byte) => format!("{byte:02x}"),
+            Part::HashTag => "{}".to_owned(),
+            Part::Star => "*".to_owned(),
+        };
+        self.0.iter().map(spell).collect()
     }
 
     /// Whether the name is always in its key's slot: the first brace decides a name's slot.

@@ -10,8 +10,9 @@ use std::sync::Arc;
 pub use key_template::KeyTemplate;
 pub use rule::{Feed, Rule, Stream, adopt_clause};
 
+use siphasher::sip::SipHasher24;
+
 use crate::Db;
-use crate::args::Words;
 use crate::error::Quoted;
 
 const MAX_RULES: usize = 256;
@@ -41,7 +42,7 @@ impl Rules {
             if position > MAX_RULES {
                 return Err(named(format!("at most {MAX_RULES} rules are allowed")));
             }
-            let rule = Rule::parse(Words::new(&words), in_cluster);
+            let rule = Rule::parse(position, &words, in_cluster);
             parsed.push(Arc::new(rule.map_err(|error| named(error.to_string()))?));
         }
         Ok(Self(parsed))
@@ -58,6 +59,20 @@ impl Rules {
     /// The first rule that matches decides.
     pub fn for_key(&self, db: Db, key: &[u8]) -> Option<&Arc<Rule>> {
         self.0.iter().find(|rule| rule.matches(db, key))
+    }
+
+    /// Equal for rules that differ only in spelling. It has 53 bits, so that a monitoring system's
+    /// doubles hold it exactly.
+    pub fn digest(&self) -> u64 {
+        let meaning: String = self.0.iter().map(|rule| rule.canonical()).collect();
+        SipHasher24::new().hash(meaning.as_bytes()) >> (u64::BITS - f64::MANTISSA_DIGITS)
+    }
+
+    /// Each rule that plainly can never apply, and the earlier one that takes its keys.
+    pub fn shadowed(&self) -> impl Iterator<Item = (&Rule, &Rule)> {
+        self.0.iter().enumerate().filter_map(|(index, rule)| {
+            Some((&**rule, &**self.0[..index].iter().find(|earlier| earlier.shadows(rule))?))
+        })
     }
 
     pub fn have_feed(&self) -> bool {
@@ -155,6 +170,34 @@ mod tests {
     }
 
     #[test]
+    fn the_digest_follows_meaning() {
+        assert_eq!(parse(r"\a[b]** FEED f MAXLEN 1e5").digest(), parse("ab* FEED f").digest());
+        let different = [
+            "",
+            "a IGNORE",
+            "A IGNORE",
+            "a IGNORE DB 0",
+            "a PUBLISH",
+            "a STREAM s",
+            "a STREAM s TTL 1",
+            "a STREAM s MAXLEN 1",
+            "a FEED s",
+            "a FEED s MAXLEN 1",
+            "a LINK s",
+            "a* LINK s*",
+            r"a* LINK s\*",
+            "a ADOPT s DEADLINE GRACE 1",
+            "a ADOPT s WINDOW 1",
+            "a ADOPT ms WINDOW 1",
+            "a IGNORE; * PUBLISH",
+            "* PUBLISH; a IGNORE",
+        ];
+        let digests: std::collections::HashSet<_> =
+            different.map(|text| parse(text).digest()).into();
+        assert_eq!(digests.len(), different.len());
+    }
+
+    #[test]
     fn limits() {
         assert_eq!(parse(&"k IGNORE;".repeat(256)).0.len(), 256);
         assert!(refusal(&"k IGNORE;".repeat(257)).contains("at most 256"));
@@ -168,8 +211,14 @@ mod tests {
         assert!(Rules::parse(b"a STREAM left", true).unwrap_err().contains("'left'"));
     }
 
-    const CLAUSES: &[&str] =
-        &["ADOPT ms DEADLINE GRACE 2", "PUBLISH", "STREAM out MAXLEN 10", "DB 3"];
+    const CLAUSES: &[&str] = &[
+        "ADOPT ms DEADLINE GRACE 2",
+        "PUBLISH",
+        "STREAM out MAXLEN 10",
+        "DB 3",
+        "LINK a:*",
+        "LINK b",
+    ];
     const WORDS: &[&str] = &[
         "*", "[", "\\", ";", "ADOPT", "s", "WINDOW", "DEADLINE", "GRACE", "STREAM", "MAXLEN", "DB",
         "IGNORE", "PUBLISH", "FEED", "LINK", "TTL", "1", "inf", "{}", "\0",
@@ -184,7 +233,7 @@ mod tests {
             space in "[ \t\r\n]{1,3}",
         ) {
             let typed = format!(" ; k* {} ;", clauses.join(" ")).to_lowercase().replace(' ', &space);
-            prop_assert_eq!(parse(&typed).0, parse(&format!("k* {}", CLAUSES.join(" "))).0);
+            prop_assert_eq!(parse(&typed).digest(), parse(&format!("k* {}", CLAUSES.join(" "))).digest());
         }
 
         #[test]

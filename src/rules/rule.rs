@@ -1,5 +1,7 @@
 //! One rule: a glob, and the clauses that say what happens to the keys that it matches.
 
+use std::collections::BTreeSet;
+
 use super::glob::Glob;
 use super::key_template::{KeyTemplate, Part};
 use crate::Db;
@@ -15,6 +17,10 @@ const MAX_LINKS: usize = 4;
 
 #[derive(Debug, PartialEq)]
 pub struct Rule {
+    /// Its place among the rules, from 1.
+    pub number: usize,
+    /// Its words, with single spaces.
+    pub text: Vec<u8>,
     pub(super) glob: Glob,
     /// The glob's bytes before and after its `*`, if that is its only wildcard.
     around_star: Option<[Vec<u8>; 2]>,
@@ -54,7 +60,8 @@ pub struct Feed {
 }
 
 impl Rule {
-    pub(super) fn parse(mut words: Words<'_, [u8]>, in_cluster: bool) -> Result<Self> {
+    pub(super) fn parse(number: usize, words: &[&[u8]], in_cluster: bool) -> Result<Self> {
+        let (text, mut words) = (words.join(&b' '), Words::new(words));
         let glob = Glob::new(words.bytes("a key pattern")?);
         let (mut adopt, mut db, mut publish, mut ignore) = (None, None, None, None);
         let (mut stream, mut feed, mut links) = (None, None, Vec::new());
@@ -80,7 +87,7 @@ impl Rule {
             }
         }
         let notify = NotifyTargets { publish: publish.is_some(), stream, feed, links };
-        let rule = Self { around_star: glob.around_star(), glob, db, adopt, notify };
+        let rule = Self { number, text, around_star: glob.around_star(), glob, db, adopt, notify };
         rule.validate(ignore.is_some()).map(|()| rule)
     }
 
@@ -107,6 +114,31 @@ impl Rule {
 
     pub(super) fn matches(&self, db: Db, key: &[u8]) -> bool {
         self.db.is_none_or(|only| only == db) && self.glob.matches(key)
+    }
+
+    /// Whether `later` plainly can never apply, because this rule comes first.
+    pub(super) fn shadows(&self, later: &Self) -> bool {
+        (self.db.is_none() || self.db == later.db) && self.glob.covers(&later.glob)
+    }
+
+    /// What the rule means, whatever its spelling and the order of its clauses. Nodes compare a
+    /// digest of this during an upgrade, so a new clause must add nothing unless it is used.
+    pub(super) fn canonical(&self) -> String {
+        let NotifyTargets { publish, stream, feed, links } = &self.notify;
+        let mut clauses = BTreeSet::new();
+        clauses.extend(self.db.map(|db| format!("db {db}")));
+        clauses.extend(self.adopt.map(|Layout { kind, unit, window }| {
+            format!("adopt {} {} {window}", unit.name(), kind.name())
+        }));
+        clauses.extend(publish.then(|| "publish".to_owned()));
+        clauses.extend(stream.iter().map(|Stream { name, maxlen, ttl }| {
+            format!("stream {} {maxlen} {}", name.canonical(), ttl.unwrap_or(0))
+        }));
+        clauses.extend(
+            feed.iter().map(|feed| format!("feed {} {}", feed.name.canonical(), feed.maxlen)),
+        );
+        clauses.extend(links.iter().map(|link| format!("link {}", link.canonical())));
+        format!("{} {};", self.glob.canonical(), Vec::from_iter(clauses).join(" "))
     }
 
     /// One of this rule's names, for a key that it matches. `None` if the key lacks a hash tag.

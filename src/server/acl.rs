@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use redis_module::raw;
 
-use super::{Context, Native, OK, OwnedStr, Str};
+use super::{CallReply, Context, Native, OK, OwnedStr, Str};
 use crate::error::{Error, Result};
 
 impl Context {
@@ -25,6 +25,20 @@ impl Context {
             allowed
         };
         if allowed { Ok(()) } else { Err(Error::NoPermission) }
+    }
+
+    /// [`Self::read`], if the caller's ACL user may run that command.
+    pub fn read_as_caller(&mut self, command: Native, args: &[&Str]) -> Result<CallReply> {
+        if self.user_name()?.is_none() {
+            return self.read(command, args);
+        }
+        match self.try_call(command, c"Cv", args).ok_or_else(io::Error::last_os_error) {
+            Ok(reply) => reply.checked(),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                Err(Error::NoPermissionFor(command.name()))
+            }
+            Err(error) => Err(Error::Refused(error.to_string())),
+        }
     }
 
     /// `None` for a caller that ACLs do not apply to: the AOF, the primary or another module.

@@ -51,9 +51,16 @@ natives! {
         INFO = c"INFO",
         PERSIST = c"PERSIST",
         PEXPIREAT = c"PEXPIREAT",
+        SCAN = c"SCAN",
         SREM = c"SREM",
         XINFO = c"XINFO",
         XSETID = c"XSETID";
+}
+
+impl Native {
+    pub(super) fn name(self) -> &'static CStr {
+        self.0
+    }
 }
 
 impl Context {
@@ -162,7 +169,7 @@ impl CallReply {
     }
 
     /// Looks at the first byte only: asking for the type would parse a reply that may be large.
-    fn checked(self) -> Result<Self> {
+    pub(super) fn checked(self) -> Result<Self> {
         let mut len = 0;
         // SAFETY: the reply is live, and owns the `len` bytes of its protocol.
         let protocol =
@@ -199,6 +206,12 @@ impl<'r> Value<'r> {
         let mut len = 0;
         // SAFETY: the result is null, or `len` bytes that the root reply owns.
         unsafe { bytes_at(api!(RedisModule_CallReplyStringPtr)(self.0.as_ptr(), &mut len), len) }
+    }
+
+    /// The next cursor and the page, of a reply to `SCAN` or the like.
+    pub fn scan_page(self) -> (OwnedStr, Option<Self>) {
+        let mut parts = self.elements();
+        (OwnedStr::new(parts.next().and_then(Self::bytes).unwrap_or(b"0")), parts.next())
     }
 
     /// Empty if the value is not an array.

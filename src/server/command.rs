@@ -31,6 +31,8 @@ pub enum Access {
     /// Reveals only size or membership, like `SCARD`.
     Inspect,
     Read,
+    /// Reads the names of keys, like `SCAN`.
+    ListKeys,
     Add,
     AddAndRead,
     Remove,
@@ -45,7 +47,7 @@ impl Access {
             REDISMODULE_CMD_KEY_UPDATE as UPDATE,
         };
         match self {
-            Self::Inspect => RO,
+            Self::Inspect | Self::ListKeys => RO,
             Self::Read => RO | ACCESS,
             Self::Add => RW | UPDATE,
             Self::AddAndRead => RW | UPDATE | ACCESS,
@@ -58,6 +60,7 @@ impl Access {
     pub(super) fn class(self) -> (&'static str, &'static CStr) {
         match self {
             Self::Inspect | Self::Read => ("readonly", c"read sortedset"),
+            Self::ListKeys => ("readonly", c"read sortedset keyspace"),
             Self::Add | Self::AddAndRead => ("write deny-oom", c"write sortedset"),
             Self::Remove | Self::RemoveAndRead => ("write", c"write sortedset"),
         }
@@ -70,6 +73,7 @@ impl Access {
 /// where it crashes them. What key specs cannot say, the handler checks itself.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keys {
+    None,
     First,
     /// The second is a stream that the command may create.
     FirstAndFeed,
@@ -148,5 +152,26 @@ impl Arg {
 
     pub const fn repeated(self) -> Self {
         Self { flags: self.flags | raw::REDISMODULE_CMD_ARG_MULTIPLE, ..self }
+    }
+
+    /// As a syntax line has it.
+    pub fn syntax(&self) -> String {
+        let parts: Vec<_> = self.parts.iter().map(Self::syntax).collect();
+        let body = match self.arg_type {
+            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN => None,
+            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF => Some(parts.join("|")),
+            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK => Some(parts.join(" ")),
+            _ => Some(self.name.to_string_lossy().into_owned()),
+        };
+        let token = self.token.map(|token| token.to_string_lossy().into_owned());
+        let once = Vec::from_iter(token.into_iter().chain(body)).join(" ");
+        match self.flags {
+            raw::REDISMODULE_CMD_ARG_OPTIONAL => format!("[{once}]"),
+            raw::REDISMODULE_CMD_ARG_MULTIPLE => format!("{once} [{once} ...]"),
+            _ if self.arg_type == raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF => {
+                format!("({once})")
+            }
+            _ => once,
+        }
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn register(ctx: &Context, command: &Command) -> Option<()> {
         // Every reply depends on the clock.
         tips: c"nondeterministic_output".as_ptr(),
         arity: command.arity,
-        key_specs: key_specs.as_mut_ptr(),
+        key_specs: if command.keys == Keys::None { null_mut() } else { key_specs.as_mut_ptr() },
         args: arg_list(command.args, &mut arg_lists),
     };
     let name = command.name.as_ptr();
@@ -81,6 +81,7 @@ fn key_specs(command: &Command) -> Vec<raw::RedisModuleCommandKeySpec> {
         vec![spec, range(2, last_key, flags | raw::REDISMODULE_CMD_KEY_NOT_KEY), blank]
     };
     match command.keys {
+        Keys::None => vec![blank],
         Keys::First => vec![range(1, 0, flags), blank],
         Keys::FirstAndFeed => {
             vec![range(1, 0, Access::Read.key_flags()), range(2, 0, flags), blank]

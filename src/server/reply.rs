@@ -11,6 +11,8 @@ pub enum Reply {
     /// Past 2^63 it is a big number, which RESP2 sends as a string.
     Total(u128),
     Bulk(OwnedStr),
+    /// A simple string. It must have no line break, so never users' bytes.
+    Status(String),
     Suffix(Suffix),
     Array(Vec<Reply>),
     Set(Vec<Reply>),
@@ -122,6 +124,10 @@ impl Context {
                         );
                     }
                 },
+                Reply::Status(line) => {
+                    let line = CString::new(line).unwrap_or_default();
+                    api!(RedisModule_ReplyWithSimpleString)(self.raw, line.as_ptr());
+                }
                 Reply::Bulk(string) => {
                     _ = api!(RedisModule_ReplyWithString)(self.raw, string.raw())
                 }

@@ -131,17 +131,12 @@ impl ExpiringSet<'_> {
         entry.map_or(Deadline::Never, |entry| self.layout.deadline(entry.score))
     }
 
-    /// One step of a scan: the next cursor, and the live members that it found.
-    pub fn scan(
-        &mut self,
-        cursor: u64,
-        pattern: Option<&Str>,
-        count: i64,
-    ) -> Result<(OwnedStr, Vec<Entry>)> {
+    /// One step of `ZSCAN`, with its arguments after the key: the next cursor, and the live members.
+    pub fn scan(&mut self, options: &[OwnedStr]) -> Result<(OwnedStr, Vec<Entry>)> {
         if !self.has_live() {
             return Ok((OwnedStr::integer(0), Vec::new()));
         }
-        let (cursor, mut found) = self.key.scan(cursor, pattern, count)?;
+        let (cursor, mut found) = self.key.scan(options)?;
         found.retain(|entry| {
             self.layout.is_live(entry.score, self.now) && self.is_member(&entry.member, entry.score)
         });

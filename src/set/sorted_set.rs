@@ -66,20 +66,12 @@ impl<'c> Key<'c> {
     }
 
     /// One step of `ZSCAN`: the next cursor, and what it found.
-    pub(super) fn scan(
-        &mut self,
-        cursor: u64,
-        pattern: Option<&Str>,
-        count: i64,
-    ) -> Result<(OwnedStr, Vec<Entry>)> {
-        let words = [cursor.to_string(), "COUNT".into(), count.to_string(), "MATCH".into()]
-            .map(OwnedStr::new);
-        let mut args = vec![self.name(), &words[0], &words[1], &words[2]];
-        args.extend(pattern.into_iter().flat_map(|pattern| [&words[3], pattern]));
+    pub(super) fn scan(&mut self, options: &[OwnedStr]) -> Result<(OwnedStr, Vec<Entry>)> {
+        let args: Vec<&Str> =
+            [self.name()].into_iter().chain(options.iter().map(|word| &**word)).collect();
         let reply = self.context_mut().read(Native::ZSCAN, &args)?;
-        let mut parts = reply.value().elements();
-        let cursor = OwnedStr::new(parts.next().and_then(Value::bytes).unwrap_or(b"0"));
-        Ok((cursor, parts.next().map_or_else(Vec::new, scored_members)))
+        let (cursor, page) = reply.value().scan_page();
+        Ok((cursor, page.map_or_else(Vec::new, scored_members)))
     }
 
     pub(super) fn start_zadd<'m>(&mut self) -> Zadd<'_, 'c, 'm> {
