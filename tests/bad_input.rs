@@ -57,6 +57,43 @@ fn refusals_name_the_cause() {
 }
 
 #[test]
+fn a_bad_value_or_holder_changes_nothing_not_even_the_format() {
+    let server = Setup::frozen().rules("adopted* ADOPT s DEADLINE; seen ADOPT s WINDOW 9").start();
+    server.check("EXPSET.ADD s a 10\nEXPSET.TOUCH w a 10\nEXPSET.ADD adopted a 10");
+    let (value, name) = ("v".repeat(1 << 20), "h".repeat(1 << 10));
+    let before = server.digest();
+    server.check(&format!(
+        "EXPSET.ADD s b 10 VALUE => -missing
+         EXPSET.ADD s b 10 HOLDER => -missing
+         EXPSET.ADD s b 10 VALUE x VALUE y => -given twice
+         EXPSET.ADD s b 10 HOLDER x HOLDER y => -given twice
+         EXPSET.ADD s b 0 VALUE x HOLDER y => -must be a positive
+         EXPSET.ADD w b 10 VALUE x => -EXPSET.TOUCH
+         EXPSET.TOUCH s b 10 HOLDER x => -EXPSET.ADD
+         EXPSET.ADD s __expset__ 10 VALUE x => -reserved
+         EXPSET.ADD s b 10 MAXCARD 1 TRIM VALUE {value}v => -value is too long
+         EXPSET.UPDATE s a {value}v => -value is too long
+         EXPSET.TOUCH w b 60 VALUE x HOLDER {name}h => -is too long: the limit is 1024 bytes
+         EXPSET.ADD adopted a 20 VALUE x => -LINK
+         EXPSET.ADD adopted-new a 20 HOLDER x => -LINK
+         EXPSET.UPDATE adopted a x => -LINK
+         EXPSET.TOUCH seen a 9 VALUE x => -LINK
+         EXPSET.UPDATE s a => -wrong number of arguments
+         EXPSET.GET s a b => -wrong number of arguments
+         EXPSET.MGET s => -wrong number of arguments
+         EXPSET.RELEASE s a => -wrong number of arguments
+         EXPSET.HOLDERS s a WITHVALUES => -at 'WITHVALUES'
+         EXPSET.HOLDERS s a WITHPTTL WITHPTIME => -syntax error
+         EXPSET.POP s WITHVALUES => -count
+         EXPSET.RANDMEMBER s WITHVALUES => -count
+         EXPSET.POP s 1 WITHVALUES x => -syntax error"
+    ));
+    assert_eq!(server.digest(), before);
+    server.check(&format!("EXPSET.ADD s b 10 VALUE {value} HOLDER {name} => 1"));
+    assert!(server.ok("EXPSET.GET s b").text() == value);
+}
+
+#[test]
 fn input_as_people_type_it_gives_the_same_result() {
     Setup::frozen().start().check(
         "expset.add s a ' 10.0 ' ' nx ' MaxCard 5.0 => 1
@@ -100,6 +137,14 @@ fn keys_that_are_not_ours_are_never_touched() {
         "SCAN @ 0",
         "UNION 1 @",
         "INFO @",
+        "ADD @ a 1 VALUE x HOLDER h",
+        "UPDATE @ a x",
+        "GET @ a",
+        "MGET @ a",
+        "RELEASE @ a ''",
+        "HOLDERS @ a",
+        "ALLOW @ 1 1 WEIGHT 1",
+        "SUM @",
     ];
     for command in commands {
         server.check(&format!("EXPSET.{} => -WRONGTYPE Operation", command.replace('@', "text")));

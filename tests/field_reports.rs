@@ -163,3 +163,73 @@ fn keydb_904_a_million_members_share_one_deadline() {
     });
     server.check("EXPSET.CARD k => 1\nCONFIG SET expset.slice-us 10000\nZCARD k ~> 2");
 }
+
+#[test]
+fn reverb_213_a_user_with_two_tabs_joins_once_and_leaves_with_the_last() {
+    let server = Setup::frozen().rules("room FEED feed").start();
+    server.check(
+        "EXPSET.SNAPSHOT room feed
+         EXPSET.ADD room alice 30 HOLDER tab-1 => 1
+         EXPSET.CARD room => 1
+         EXPSET.ADD room alice 30 HOLDER tab-2 => 0
+         EXPSET.CARD room => 1
+         EXPSET.RELEASE room alice tab-1 => 1
+         EXPSET.CARD room => 1
+         XLEN feed => 1
+         EXPSET.RELEASE room alice tab-2 => 0",
+    );
+    assert_eq!(server.feed("feed"), ["room joined alice", "room removed alice"]);
+}
+
+#[test]
+fn valkey_1621_the_event_of_an_expiry_carries_the_value() {
+    let server = Setup::frozen().rules("k FEED feed STREAM left").start();
+    server.check("EXPSET.ADD k a 1 VALUE payload\nEXPSET.SNAPSHOT k feed");
+    server.set_clock(1000);
+    server.check("EXISTS k ~> 0");
+    assert_eq!(server.feed("feed"), ["k expired a payload"]);
+    assert_eq!(server.feed("left"), ["k a payload"]);
+}
+
+#[test]
+fn georedis_8_a_silent_driver_is_gone_from_geosearch() {
+    let server = Setup::frozen().rules("drivers:* LINK geo:*").start();
+    let nearest = "GEOSEARCH geo:rome FROMLONLAT 12.5 41.9 BYRADIUS 50 km ASC COUNT 1";
+    server.check(&format!(
+        "EXPSET.MADD drivers:rome silent 30 reporting 60
+         GEOADD geo:rome 12.5 41.9 silent 12.6 41.9 reporting
+         {nearest} => [silent]"
+    ));
+    server.set_clock(30_000);
+    server.check(&format!("{nearest} ~> [reporting]"));
+}
+
+#[test]
+fn throttled_107_a_look_at_a_spent_limit_says_refused() {
+    Setup::frozen().start().check(
+        "EXPSET.ALLOW k 2 60
+         EXPSET.ALLOW k 2 60
+         EXPSET.ALLOW k 2 60 PEEK => [0 0 60000 60000]
+         EXPSET.ALLOW k 2 60 COST 0 => [1 0 0 60000]",
+    );
+}
+
+#[test]
+fn redis_rate_limiters_22_a_heavy_call_is_one_member() {
+    Setup::frozen().start().check(
+        "EXPSET.ALLOW k 400000 60 WEIGHT 16000 => [1 384000 0 60000]
+         ZCARD k => 2",
+    );
+}
+
+#[test]
+fn apicast_667_a_refused_call_still_lengthens_the_window() {
+    let server = Setup::frozen().start();
+    server.check(
+        "EXPSET.ALLOW k 2 0.4
+         EXPSET.ALLOW k 2 0.4
+         EXPSET.ALLOW k 2 60 => [0 0 60000 60000]",
+    );
+    server.set_clock(600);
+    server.check("EXPSET.ALLOW k 2 60 => [0 0 59400 59400]");
+}

@@ -7,6 +7,30 @@ use crate::metadata::command_names;
 
 const KEYS: &[&str] = &["a", "b", "adopted", "loud", "left", "text", "plain", "", "{}", "%s\0"];
 const MEMBERS: &[&str] = &["x", "y", "z", "__expset__", "", "1", "GET", "\r\n"];
+/// Names that are stored, or nearly, as the records of `x` and as weighted calls.
+const LOOKALIKES: &[&str] = &[
+    "\x1ev1:xy",
+    "\x1ev1:x",
+    "\x1ev9:x",
+    "\x1ev",
+    "\x1eh1:xinf:y",
+    "\x1eh1:x",
+    "\x1eh1:x-1:",
+    "\x1eh1:x99999999999999999999:y",
+    "0000000000000000:0:1",
+    "0000000000000001:9:0",
+    "ffffffffffffffff:340282366920938463463374607431768211455:1000000000000",
+];
+/// The scores of the records of `x`, the ends of their band, and two times.
+const SCORES: &[&str] = &[
+    "8213078289593518",
+    "8213078289593519",
+    "8e15",
+    "8562949953421311",
+    "8562949953421312",
+    "1.5e12",
+    "4e12",
+];
 const NUMBERS: &[&str] =
     &["0", "1", "1", "2", "3", "0.001", "0.01", "60", "1.5e9", "1.5e12", "4e9", "4e12"];
 const EXTREMES: &[&str] = &[
@@ -60,6 +84,14 @@ const OPTIONS: &[&str] = &[
     "COUNT #",
     "ADOPT s DEADLINE GRACE #",
     "# #",
+    "VALUE @",
+    "HOLDER @",
+    "VALUE @ HOLDER @",
+    "WITHVALUES",
+    "WEIGHT #",
+    "WEIGHT # FORCE",
+    "PEEK",
+    "FORCE",
 ];
 const CLAUSES: &[&str] = &[
     "ADOPT s DEADLINE",
@@ -71,6 +103,14 @@ const CLAUSES: &[&str] = &[
     "STREAM text",
     "STREAM a MAXLEN #",
     "STREAM {}",
+    "FEED left",
+    "FEED b MAXLEN #",
+    "FEED *",
+    "FEED {}",
+    "LINK plain",
+    "LINK b",
+    "LINK *d",
+    "LINK text",
     "IGNORE",
     "DB #",
     "DB 0",
@@ -87,11 +127,26 @@ const HEADERS: &[&str] = &[
     "-1000315619200001",
     "-999999999999999",
     "-1000000000000000.5",
+    "-1500000000000000",
+    "-1501000000000000",
+    "-1503000000000000",
+    "-1503000000060000",
+    "-1504000000000000",
+    "-1504000000060000",
+    "-1505000000060000",
     "-inf",
     "1.5e12",
 ];
+/// Commands that are nearly always accepted, so that the others meet records, weights and feeds.
+const WELL_FORMED: &[&str] = &[
+    "EXPSET.ADD $ @ # VALUE @ HOLDER @",
+    "EXPSET.TOUCH $ @ # HOLDER @",
+    "EXPSET.ALLOW $ 60 # WEIGHT #",
+    "EXPSET.SNAPSHOT $ left",
+];
 /// What follows the name of a well-formed command: a key, a member or a number for each letter.
-const SHAPES: &[&str] = &["k", "k", "km", "kmn", "kmn", "kmn", "kmnmn", "kn", "knn", "nk", "nkk"];
+const SHAPES: &[&str] =
+    &["k", "k", "km", "kmn", "kmn", "kmn", "kmnmn", "kn", "knn", "nk", "nkk", "kmm", "kk", "n"];
 
 struct Fuzzer(Rng);
 
@@ -105,11 +160,26 @@ impl Fuzzer {
         self.pick(words)
     }
 
-    /// Up to two of the templates, with a number for each `#`.
+    fn member(&mut self) -> &'static str {
+        let words = if self.0.u8(0..8) == 0 { LOOKALIKES } else { MEMBERS };
+        self.pick(words)
+    }
+
+    /// One of the templates, with a number for each `#`, a member for `@` and a key for `$`.
+    fn phrase(&mut self, templates: &[&'static str]) -> Vec<&'static str> {
+        let words = self.pick(templates).split(' ');
+        let fill = |word| match word {
+            "#" => self.number(),
+            "@" => self.member(),
+            "$" => self.pick(KEYS),
+            _ => word,
+        };
+        words.map(fill).collect()
+    }
+
+    /// Up to two of them.
     fn phrases(&mut self, templates: &[&'static str]) -> Vec<&'static str> {
-        let words: Vec<_> =
-            (0..self.0.u8(0..3)).flat_map(|_| self.pick(templates).split(' ')).collect();
-        words.into_iter().map(|word| if word == "#" { self.number() } else { word }).collect()
+        (0..self.0.u8(0..3)).flat_map(|_| self.phrase(templates)).collect()
     }
 
     fn command(&mut self, names: &[String]) -> Vec<Vec<u8>> {
@@ -131,11 +201,14 @@ impl Fuzzer {
             8..10 => vec!["DEL", key],
             10 => vec!["SADD", "plain", self.pick(MEMBERS)],
             11 => vec!["SET", "text", "x"],
+            12..15 => vec!["ZADD", key, self.pick(SCORES), self.pick(LOOKALIKES)],
+            15 => vec!["ZREM", key, self.member()],
+            16..26 => self.phrase(WELL_FORMED),
             _ => {
                 let mut words = vec![self.0.choice(names).unwrap().as_str()];
                 words.extend(self.pick(SHAPES).chars().map(|letter| match letter {
                     'k' => self.pick(KEYS),
-                    'm' => self.pick(MEMBERS),
+                    'm' => self.member(),
                     _ => self.number(),
                 }));
                 if self.0.bool() {
@@ -166,7 +239,7 @@ fn nothing_crashes_and_a_refused_command_changes_nothing() {
     let server = Setup::default().start();
     let (names, mut fuzzer) = (command_names(&server), Fuzzer(Rng::with_seed(1)));
     let (mut refused, mut accepted, digest) = (0, 0, pack(&["DEBUG", "DIGEST"]));
-    for batch in 0..2400 {
+    for batch in 0..2000 {
         let mut commands: Vec<_> = (0..50).map(|_| fuzzer.command(&names)).collect();
         // The wrong number of arguments would abort the transaction, so a rehearsal finds those.
         let packed: Vec<_> = commands.iter().map(|words| pack(words)).collect();
@@ -193,5 +266,5 @@ fn nothing_crashes_and_a_refused_command_changes_nothing() {
             server.ok("FLUSHALL");
         }
     }
-    assert!(refused > 50_000 && accepted > 15_000, "{refused} refused, {accepted} accepted");
+    assert!(refused > 40_000 && accepted > 15_000, "{refused} refused, {accepted} accepted");
 }

@@ -1,36 +1,46 @@
 //! Random commands against a plain map, with the timer on and off.
 
+mod adds;
+mod allow;
 mod commands;
+mod reads;
+mod removals;
 mod world;
 
-pub use commands::{Expected, RULES, random_command};
-use harness::{Setup, T0};
+pub use commands::{RULES, random_command};
+use fastrand::Rng;
+use harness::{Server, Setup, T0};
 pub use world::World;
+
+use crate::records::assert_well_formed;
+
+/// Moves the frozen clock on, and then checks the replies to 30 random commands.
+pub fn play_round(server: &Server, world: &mut World, random: &mut Rng) {
+    world.advance_to(world.now + random.choice([1, 9, 10, 50, 100, 400]).unwrap());
+    server.set_clock(world.now - T0);
+    // The timer can run between the pipelines.
+    for _ in 0..3 {
+        let steps: Vec<_> = (0..10).map(|_| random_command(world, random)).collect();
+        let replies = server.pipeline(steps.iter().map(|(command, _)| command.clone()));
+        for ((command, expected), reply) in steps.iter().zip(replies) {
+            assert!(
+                expected.is_met_by(&reply),
+                "at {} ms: {command}\n expected: {expected:?}\n received: {reply}",
+                world.now - T0
+            );
+        }
+    }
+}
 
 fn agrees_with_the_model(setup: Setup, seed: u64) {
     let server = setup.rules(RULES).config("hz 500").start();
-    let (mut world, mut random) = (World::new(T0), fastrand::Rng::with_seed(seed));
-    for step in 0..15_000 {
-        if step % 25 == 0 {
-            world.advance_to(world.now + random.choice([1, 9, 10, 50, 100, 400]).unwrap());
-            server.set_clock(world.now - T0);
-        }
-        let (command, expected) = random_command(&mut world, &mut random);
-        let reply = server.run(&command);
-        let agrees = match &expected {
-            Expected::Reply(text) => reply.matches(text),
-            Expected::AnyOrder(members) => reply.sorted() == *members,
-            Expected::Scan(members) => reply.items()[1].sorted() == *members,
-            Expected::Sample { from, count } => {
-                reply.texts().len() == *count
-                    && reply.texts().iter().all(|member| from.contains(member))
-            }
-        };
-        assert!(
-            agrees,
-            "seed {seed}, step {step}: {command}\n expected: {expected:?}\n received: {reply}"
-        );
+    let (mut world, mut random) = (World::new(T0), Rng::with_seed(seed));
+    let mut records = 0;
+    for _ in 0..500 {
+        play_round(&server, &mut world, &mut random);
+        records += assert_well_formed(&server, random.choice(["loud:held", "quiet:held"]).unwrap());
     }
+    assert!(records > 1000, "{records}");
 
     // In the end the timer has evicted and announced exactly what the model did.
     world.advance_to(world.now + 10_000);
@@ -45,11 +55,17 @@ fn agrees_with_the_model(setup: Setup, seed: u64) {
     keys.retain(|key| !key.starts_with("plain"));
     assert!(keys.iter().eq(world.sets.keys()), "{keys:?}");
     // Narrowing a window moves deadlines, so `expired_at` may tell when eviction ran.
-    let without_time = |event: String| {
-        let words: Vec<_> = event.split(' ').collect();
-        [words[0], words[1], words[3]].join(" ")
+    let without_time = |entry: &harness::Reply| {
+        let fields = &entry.items()[1];
+        let words = ["key", "member", "reason"].map(|name| fields.field(name).text());
+        format!(
+            "{} {:?}",
+            words.join(" "),
+            fields.optional_field("value").map(|value| value.text())
+        )
     };
-    let mut events: Vec<_> = server.events("left").into_iter().map(without_time).collect();
+    let mut events: Vec<_> =
+        server.ok("XRANGE left - +").items().iter().map(without_time).collect();
     events.sort();
     world.announced.sort();
     assert!(events.len() > 100 && events == world.announced, "seed {seed}");

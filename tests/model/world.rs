@@ -9,11 +9,28 @@ pub enum Stored {
     Persistent(f64),
 }
 
+/// It has at least one holder.
+#[derive(Clone)]
+pub struct Member {
+    pub holders: BTreeMap<String, Stored>,
+    pub value: Option<String>,
+}
+
+impl Member {
+    pub fn stored(&self) -> Stored {
+        let time = |stored: &Stored| match *stored {
+            Stored::Time(time) => time,
+            Stored::Persistent(_) => NEVER,
+        };
+        self.holders.values().copied().max_by_key(time).unwrap()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Set {
     pub is_window: bool,
     pub window: i64,
-    pub members: BTreeMap<String, Stored>,
+    pub members: BTreeMap<String, Member>,
 }
 
 pub const NEVER: i64 = i64::MAX;
@@ -26,17 +43,30 @@ impl Set {
         }
     }
 
+    /// Gives a holder its time, and says whether the member is new.
+    pub fn hold(&mut self, member: &str, holder: &str, stored: Stored) -> bool {
+        let is_new = !self.members.contains_key(member);
+        let new = Member { holders: BTreeMap::new(), value: None };
+        self.members.entry(member.into()).or_insert(new).holders.insert(holder.into(), stored);
+        is_new
+    }
+
+    pub fn value(&self, member: &str) -> Option<&str> {
+        self.members.get(member)?.value.as_deref()
+    }
+
     /// The members and their deadlines, in `MEMBERS` order.
     pub fn ordered(&self) -> Vec<(String, i64)> {
-        let mut members: Vec<_> = self.members.iter().collect();
+        let mut members: Vec<_> =
+            self.members.iter().map(|(name, member)| (name, member.stored())).collect();
         let order = |stored: &Stored| match *stored {
             Stored::Time(time) => (time, 0.0),
             Stored::Persistent(score) => (NEVER, -score),
         };
-        members.sort_by(|a, b| order(a.1).partial_cmp(&order(b.1)).unwrap());
+        members.sort_by(|a, b| order(&a.1).partial_cmp(&order(&b.1)).unwrap());
         members
             .into_iter()
-            .map(|(member, stored)| (member.clone(), self.deadline(*stored)))
+            .map(|(member, stored)| (member.clone(), self.deadline(stored)))
             .collect()
     }
 
@@ -51,7 +81,7 @@ pub struct World {
     pub now: i64,
     pub sets: BTreeMap<String, Set>,
     pub plain: BTreeSet<String>,
-    /// Each as `key member reason`.
+    /// Each as `key member reason value`.
     pub announced: Vec<String>,
 }
 
@@ -80,15 +110,21 @@ impl World {
     pub fn expire(&mut self, key: &str, set: &mut Set) {
         for (member, deadline) in set.ordered() {
             if deadline <= self.now {
-                set.members.remove(&member);
-                self.announce(key, &member, "expired");
+                self.depart(key, set, &member, "expired");
             }
+        }
+        let cutoff = self.now - set.window;
+        for member in set.members.values_mut() {
+            member
+                .holders
+                .retain(|_, stored| !matches!(stored, Stored::Time(time) if *time <= cutoff));
         }
     }
 
-    pub fn announce(&mut self, key: &str, member: &str, reason: &str) {
+    pub fn depart(&mut self, key: &str, set: &mut Set, member: &str, reason: &str) {
+        let value = set.members.remove(member).unwrap().value;
         if key.starts_with("loud") {
-            self.announced.push(format!("{key} {member} {reason}"));
+            self.announced.push(format!("{key} {member} {reason} {value:?}"));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use redis::cluster::{ClusterClient, ClusterConnection};
 
-use crate::{Server, Setup, eventually};
+use crate::{Server, Setup, eventually, skip};
 
 const SLOT_RANGES: [&str; 3] = ["0 5460", "5461 10922", "10923 16383"];
 
@@ -69,6 +69,21 @@ impl Cluster {
         for node in [to, (to + 1) % 3, (to + 2) % 3] {
             self.nodes[node].ok(&format!("CLUSTER SETSLOT {slot} NODE {}", self.id(to)));
         }
+    }
+
+    /// Starts to move `key`'s whole slot in one step, or says that this server cannot.
+    pub fn begin_atomic_migration(&self, key: &str, from: usize, to: usize) -> bool {
+        let (slot, source) = (self.slot(key), &self.nodes[from]);
+        if source.has_command("cluster|migrateslots") {
+            source
+                .ok(&format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", self.id(to)));
+        } else if source.has_command("cluster|migration") {
+            self.nodes[to].ok(&format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
+        } else {
+            skip("this server has no atomic slot migration");
+            return false;
+        }
+        true
     }
 
     /// A cluster-aware client, which follows redirections.

@@ -1,0 +1,121 @@
+//! Feeds and links in a cluster: their slots, and a migration that parts them from their set.
+
+use harness::{Cluster, Server, Setup, eventually};
+
+use crate::feed_readers::{converge, reading};
+
+const RULES: &str = "room:* FEED feed:{room:*} LINK data:{room:*}; stray:* FEED feed:* LINK data:*";
+
+/// The set, its feed and its link, in a slot of node 0 that no other case uses.
+fn room(cluster: &Cluster, taken: &mut impl Iterator<Item = u32>) -> [String; 3] {
+    let key = taken.map(|n| format!("room:{n}")).find(|key| cluster.slot(key) < 5000).unwrap();
+    let [feed, data] = ["feed", "data"].map(|name| format!("{name}:{{{key}}}"));
+    cluster.nodes[0].check(&format!(
+        "EXPSET.MADD {key} a 9999 b 9999 c 9999
+         HSET {data} a 1 b 2 c 3"
+    ));
+    [key, feed, data]
+}
+
+fn await_more(node: &Server, stat: &str, than: i64) {
+    eventually(stat, || node.stat(stat) > than);
+}
+
+/// One cluster serves all the cases, since starting it is most of the work.
+#[test]
+fn no_node_writes_outside_its_slots_and_no_reader_drifts() {
+    let cluster = Cluster::start(Setup::default().rules(RULES), false);
+    let mut numbers = 0..;
+    let mut next_room = || room(&cluster, &mut numbers);
+    a_name_in_another_slot_is_skipped(&cluster);
+    for moved_first in [1, 2] {
+        the_timer_waits_for_a_key_that_has_moved(&cluster, next_room(), moved_first);
+    }
+    for moved_first in 0..3 {
+        a_write_goes_ahead_and_ends_in_a_reset(&cluster, next_room(), moved_first);
+    }
+    an_atomic_migration_keeps_the_feed_going(&cluster, next_room());
+}
+
+fn a_name_in_another_slot_is_skipped(cluster: &Cluster) {
+    let node = &cluster.nodes[0];
+    let on_node = |n: &u32| {
+        ["stray", "feed", "data"].iter().all(|name| cluster.slot(&format!("{name}:{n}")) < 5000)
+    };
+    let n = (0..).find(on_node).unwrap();
+    node.check(&format!(
+        "XGROUP CREATE feed:{n} g $ MKSTREAM
+         HSET data:{n} a 1 b 2
+         EXPSET.SNAPSHOT stray:{n} feed:{n} => -CROSSSLOT
+         EXPSET.MADD stray:{n} a 9999 b 0.001 => 2
+         EXPSET.REM stray:{n} a => 1
+         EXISTS stray:{n} ~> 0
+         XLEN feed:{n} => 0
+         HLEN data:{n} => 2
+         DEL feed:{n}
+         DEL data:{n}
+         DBSIZE => 0"
+    ));
+    assert!(node.stat("events_lost") > 0 && node.stat("link_errors") > 0);
+    assert!(node.log().contains(&format!("key 'stray:{n}'")));
+}
+
+fn finish(cluster: &Cluster, keys: &[String; 3], moved_first: usize, slot: i64) {
+    cluster.nodes[0].check(&format!("CLUSTER COUNTKEYSINSLOT {slot} => 2"));
+    cluster.nodes[1].check(&format!("CLUSTER COUNTKEYSINSLOT {slot} => 1"));
+    (0..3).filter(|n| *n != moved_first).for_each(|n| cluster.migrate_key(&keys[n], 0, 1));
+    cluster.end_migration(slot, 1);
+    cluster.nodes[0].check(&format!("CLUSTER COUNTKEYSINSLOT {slot} => 0"));
+}
+
+fn the_timer_waits_for_a_key_that_has_moved(
+    cluster: &Cluster,
+    keys: [String; 3],
+    moved_first: usize,
+) {
+    let (source, target, [key, feed, data]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
+    let mut reader = reading(source, key, feed);
+    let (errors, lost) = (source.stat("eviction_errors"), source.stat("events_lost"));
+    let slot = cluster.begin_migration(key, 0, 1);
+    cluster.migrate_key(&keys[moved_first], 0, 1);
+    source.ok(&format!("ZADD {key} 1.5e12 a"));
+    await_more(source, "eviction_errors", errors);
+    source.check(&format!("ZCARD {key} => 4"));
+    finish(cluster, &keys, moved_first, slot);
+    target.check(&format!("HKEYS {data} ~> [b c]"));
+    converge(&mut reader, target, key);
+    assert!(target.feed(feed).contains(&format!("{key} expired a")));
+    assert_eq!(source.stat("events_lost"), lost);
+}
+
+fn a_write_goes_ahead_and_ends_in_a_reset(
+    cluster: &Cluster,
+    keys: [String; 3],
+    moved_first: usize,
+) {
+    let (source, target, [key, feed, _]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
+    let mut reader = reading(source, key, feed);
+    let slot = cluster.begin_migration(key, 0, 1);
+    cluster.migrate_key(&keys[moved_first], 0, 1);
+    let (node, asking) = if moved_first == 0 { (target, "ASKING") } else { (source, "PING") };
+    node.check(&format!(
+        "{asking}\nEXPSET.ADD {key} d 9999 => 1\n{asking}\nEXPSET.REM {key} a => 1"
+    ));
+    if moved_first < 2 {
+        node.check(&format!("{asking}\nEXPSET.SNAPSHOT {key} {feed} => -TRYAGAIN"));
+    }
+    finish(cluster, &keys, moved_first, slot);
+    eventually("a reset", || target.feed(feed).contains(&format!("{key} reset")));
+    assert!(converge(&mut reader, target, key).contains(&"reset"));
+}
+
+fn an_atomic_migration_keeps_the_feed_going(cluster: &Cluster, [key, feed, data]: [String; 3]) {
+    let (source, target) = (&cluster.nodes[0], &cluster.nodes[1]);
+    let mut reader = reading(source, &key, &feed);
+    if cluster.begin_atomic_migration(&key, 0, 1) {
+        source.run(&format!("EXPSET.ADD {key} d 9999 VALUE x"));
+        target.check(&format!("EXPSET.ADD {key} a 0.001 XX ~> 1\nHLEN {data} ~> 2"));
+        converge(&mut reader, target, &key);
+        source.check("DBSIZE ~> 0");
+    }
+}
