@@ -1,7 +1,7 @@
 //! The module's three configs.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use lazy_static::lazy_static;
@@ -18,6 +18,8 @@ static RULES_TEXT: TextConfig = TextConfig::new(c"rules", accept_rules);
 lazy_static! {
     static ref RULES: Global<Rules> = Global::default();
 }
+/// These two can be read without the lock.
+static RULE_COUNT: AtomicUsize = AtomicUsize::new(0);
 static RULES_DIGEST: AtomicU64 = AtomicU64::new(0);
 static RULES_CHANGED: AtomicBool = AtomicBool::new(false);
 /// A setter has no context to ask.
@@ -37,6 +39,7 @@ fn accept_rules(text: &[u8]) -> Result<(), String> {
             "{rule} is shadowed and never applies: {earlier} matches all its keys first"
         ));
     }
+    RULE_COUNT.store(parsed.len(), Relaxed);
     RULES_DIGEST.store(parsed.digest(), Relaxed);
     RULES.with(|rules| *rules = parsed);
     RULES_CHANGED.store(true, Relaxed);
@@ -70,7 +73,7 @@ pub fn rules_digest() -> u64 {
 }
 
 pub fn rule_count() -> usize {
-    RULES.with(|rules| rules.len())
+    RULE_COUNT.load(Relaxed)
 }
 
 pub fn rules_differ_by_db() -> bool {
@@ -79,7 +82,7 @@ pub fn rules_differ_by_db() -> bool {
 
 /// The rule that decides for this key.
 pub fn rule_for(db: Db, key: &[u8]) -> Option<Arc<Rule>> {
-    RULES.with(|rules| rules.for_key(db, key).cloned())
+    (rule_count() > 0).then(|| RULES.with(|rules| rules.for_key(db, key).cloned()))?
 }
 
 pub fn rules_have_feed() -> bool {

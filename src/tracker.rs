@@ -3,17 +3,22 @@
 //! The server's cron is the heartbeat, and a timer is set only for work that is due before the
 //! next beat. So an idle server does nothing per key, a pause or a step of the clock is noticed
 //! within a beat, and `MODULE UNLOAD`, which a pending timer blocks, mostly finds none.
+//!
+//! Keys in the lazy lane set no timer. Each beat takes all of them that have fallen due since the
+//! last, so a steady trickle of expiries wakes the server ten times a second, not a thousand.
 
 use lazy_static::lazy_static;
 
 use crate::config;
 use crate::format::time::{Deadline, Millis};
 use crate::schedule::pacing::Pacer;
-use crate::schedule::{Schedule, SetInfo};
+use crate::schedule::{Lane, Schedule, SetInfo};
 use crate::server::{Context, Global};
 
 /// The cron runs a little late, and what falls due in that gap should not wait for it.
 const HEARTBEAT_SLACK: Millis = 10;
+/// How late a lazy key may be. With `hz` under 10, the heartbeat alone would be too slow.
+const MAX_LAZY_DELAY: Millis = 100;
 
 lazy_static! {
     pub static ref TRACKER: Global<Tracker> = Global::default();
@@ -68,7 +73,7 @@ pub fn track(ctx: &Context, key: &[u8], deadline: Deadline, info: SetInfo, growt
         if growth == Growth::Written {
             tracker.pacer.members_added(added);
         }
-        tracker.wake_to_expire(ctx, time, ctx.now());
+        tracker.wake_to_expire(ctx, info.lane, time);
     });
 }
 
@@ -87,15 +92,24 @@ impl Tracker {
         self.timer_due = None;
     }
 
-    /// Sets the timer for the first due key, or for now if there is other work.
-    pub fn wake_for_next_work(&mut self, ctx: &Context, other_work: bool) {
+    /// Sets the timer for the first due key. It is set for now if there is `other_work`, or if any
+    /// key, lazy ones included, was due by `due_by`.
+    pub fn wake_for_next_work(&mut self, ctx: &Context, due_by: Millis, other_work: bool) {
         let now = ctx.live_time();
+        let overdue = self.schedule.first().is_some_and(|(time, ..)| time <= due_by);
         if ctx.writes_paused() {
             // The heartbeat asks again.
-        } else if other_work || self.schedule.has_memory_to_free() {
+        } else if other_work
+            || self.schedule.has_memory_to_free()
+            || (overdue && config::active_expire())
+        {
             self.set_timer(ctx, now);
-        } else if let Some((time, ..)) = self.schedule.first() {
-            self.wake_to_expire(ctx, time, now);
+        } else {
+            for lane in Lane::ALL {
+                if let Some((time, ..)) = self.schedule.first_in(lane) {
+                    self.wake_to_expire(ctx, lane, time);
+                }
+            }
         }
         // Nothing is owed once the work is done, and time spent waiting is not the clients'.
         if self.timer_due.is_none_or(|due| due > now + 1) {
@@ -103,8 +117,15 @@ impl Tracker {
         }
     }
 
-    fn wake_to_expire(&mut self, ctx: &Context, time: Millis, now: Millis) {
-        if time <= now + self.heartbeat_period + HEARTBEAT_SLACK && config::active_expire() {
+    fn wake_to_expire(&mut self, ctx: &Context, lane: Lane, time: Millis) {
+        let time = match lane {
+            Lane::Prompt => time,
+            Lane::Lazy if self.heartbeat_period > MAX_LAZY_DELAY => {
+                time.saturating_add(MAX_LAZY_DELAY)
+            }
+            Lane::Lazy => return,
+        };
+        if time <= ctx.now() + self.heartbeat_period + HEARTBEAT_SLACK && config::active_expire() {
             self.set_timer(ctx, time);
         }
     }

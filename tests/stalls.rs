@@ -17,7 +17,7 @@ fn adding_to_a_fully_expired_set_leaves_the_announcements_to_the_timer() {
          EXPSET.ALLOW w 2 10 => [1 1 0 10000]
          EXPSET.MEMBERS w LIMIT 1 1 => []
          XLEN left => 1
-         CONFIG SET expset.active-expire yes expset.slice-us 1000000
+         CONFIG SET expset.active-expire yes
          XLEN left ~> 4000",
     );
     server.set_clock(70_000);

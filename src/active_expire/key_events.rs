@@ -2,27 +2,28 @@
 
 use super::repair::{self, Repair};
 use super::{scan, sweep};
-use crate::format::header::Header;
 use crate::format::time::Deadline;
+use crate::schedule::SetInfo;
 use crate::server::{Context, Global, Key, KeyEvent, KeyType, Mode, Str};
 use crate::set::feed_reset::{self, Cause};
 use crate::set::{self, ExpiringSet};
 use crate::stats::HEADERS_LOST;
-use crate::tracker::{self, Growth, Role, TRACKER};
+use crate::tracker::{self, Growth, Role, TRACKER, Tracker};
 use crate::{Db, config};
 
 /// Valkey reports an overwritten set before it says that a store did it.
 pub(super) static LAST_OVERWRITTEN: Global<Option<(Db, Vec<u8>)>> = Global::new(None);
 
 pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
-    if TRACKER.with(|tracker| tracker.role) == Role::Idle {
-        return;
-    }
     let (db, name) = (ctx.db(), key.bytes());
+    let look_up = |tracker: &mut Tracker| {
+        (tracker.role != Role::Idle).then(|| tracker.schedule.info(db, name))
+    };
+    let Some(tracked) = TRACKER.with(look_up) else { return };
     match event {
-        KeyEvent::Gone => _ = on_gone(ctx, name),
+        KeyEvent::Gone => _ = on_gone(ctx, name, tracked),
         KeyEvent::Overwritten => {
-            if on_gone(ctx, name) {
+            if on_gone(ctx, name, tracked) {
                 LAST_OVERWRITTEN.with(|last| *last = Some((db, name.to_vec())));
             }
         }
@@ -38,31 +39,33 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
             }
         }
         KeyEvent::Arrived => on_arrived(ctx, key),
-        KeyEvent::Stored => on_stored(ctx, key),
+        KeyEvent::Stored => on_stored(ctx, key, tracked),
         _ if repair::PENDING.get(db, name).is_some() => {}
         KeyEvent::Added
         | KeyEvent::Incremented
         | KeyEvent::Popped
         | KeyEvent::Removed
         | KeyEvent::RangeRemoved => {
-            on_members_changed(ctx, event, key);
+            on_members_changed(ctx, event, key, tracked);
         }
     }
 }
 
 /// Returns whether the key had a header.
-fn on_gone(ctx: &Context, key: &[u8]) -> bool {
+fn on_gone(ctx: &Context, key: &[u8], tracked: Option<SetInfo>) -> bool {
     let repair = repair::PENDING.remove(ctx.db(), key);
     let awaited_header = matches!(repair, Some(Repair::RestoreHeader(_)));
-    let info = tracker::info(ctx, key);
-    if info.is_some() {
+    if tracked.is_some() {
         tracker::forget(ctx, key);
     }
     // During a scan, any key could have been a set.
-    if info.is_some() || awaited_header || scan::is_full_scan_running() {
+    if tracked.is_some()
+        || awaited_header
+        || (config::rule_count() > 0 && scan::is_full_scan_running())
+    {
         feed_reset::request(ctx, key, Cause::Gone);
     }
-    awaited_header || info.is_some_and(|info| info.header.is_some())
+    awaited_header || tracked.is_some_and(|info| info.header.is_some())
 }
 
 pub(super) fn on_arrived(ctx: &mut Context, key: &Str) {
@@ -76,9 +79,9 @@ pub(super) fn on_arrived(ctx: &mut Context, key: &Str) {
     }
 }
 
-fn on_stored(ctx: &mut Context, key: &Str) {
+fn on_stored(ctx: &mut Context, key: &Str, tracked: Option<SetInfo>) {
     let overwritten = LAST_OVERWRITTEN.with(Option::take);
-    if on_gone(ctx, key.bytes()) || overwritten == Some((ctx.db(), key.bytes().to_vec())) {
+    if on_gone(ctx, key.bytes(), tracked) || overwritten == Some((ctx.db(), key.bytes().to_vec())) {
         report_lost_header(key, "a store has overwritten it");
     }
     if set::has_copied_header(ctx, key) {
@@ -87,8 +90,14 @@ fn on_stored(ctx: &mut Context, key: &Str) {
     on_arrived(ctx, key);
 }
 
-fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
-    let header_before = tracked_header(ctx, key);
+fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str, tracked: Option<SetInfo>) {
+    // Only `ZADD` can bring a header. For the rest, a key that is not ours is not even opened.
+    let is_adopted =
+        || config::rule_for(ctx.db(), key.bytes()).is_some_and(|rule| rule.adopt.is_some());
+    if !matches!(event, KeyEvent::Added) && tracked.is_none() && !is_adopted() {
+        return;
+    }
+    let header_before = tracked.and_then(|info| info.header);
     if header_before.is_some_and(|header| header.features().has_records())
         && !matches!(event, KeyEvent::Added | KeyEvent::Incremented)
     {
@@ -123,10 +132,6 @@ fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         }
     }
     discover(ctx, key);
-}
-
-fn tracked_header(ctx: &Context, key: &Str) -> Option<Header> {
-    tracker::info(ctx, key.bytes())?.header
 }
 
 fn report_lost_header(key: &Str, why: &str) {

@@ -97,7 +97,7 @@ fn refresh(tracker: &mut Tracker, ctx: &Context) {
         }
     }
     tracker.stop_timer(ctx);
-    tracker.wake_for_next_work(ctx, has_background_work());
+    tracker.wake_for_next_work(ctx, ctx.live_time(), has_background_work());
 }
 
 fn has_background_work() -> bool {

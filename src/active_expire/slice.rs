@@ -45,10 +45,16 @@ pub fn run(ctx: &mut Context) {
     record_latency(c"expset-evict", took);
     TRACKER.with(|tracker| {
         tracker.pacer.slice_ended(started + took, took, visits.removed(), config::slice());
+        // They were put back a millisecond only to let the others go first.
+        for (db, key) in &unfinished {
+            if let Some(info) = tracker.schedule.info(*db, key.bytes()) {
+                tracker.schedule.schedule_no_later_than(*db, key.bytes(), now, info);
+            }
+        }
         tracker.stop_timer(ctx);
         // After the clock steps back, a new timer would fire at once, with no client served between.
         if ctx.live_time() >= now {
-            tracker.wake_for_next_work(ctx, has_background_work());
+            tracker.wake_for_next_work(ctx, now, has_background_work());
         }
     });
 }

@@ -70,6 +70,12 @@ impl Glob {
         Some([literal(&self.0[..star])?, literal(&self.0[star + 1..])?])
     }
 
+    /// The runs of bytes between its wildcards.
+    pub fn literal_parts(&self) -> Vec<Vec<u8>> {
+        let runs = self.0.split(|token| !matches!(token, Token::Byte(_)));
+        runs.filter(|run| !run.is_empty()).filter_map(literal).collect()
+    }
+
     /// The one key that it matches, if it has no wildcard.
     pub fn only_key(&self) -> Option<Vec<u8>> {
         literal(&self.0)

@@ -1,12 +1,14 @@
 //! The `expset.rules` language: `glob clause...; glob clause...`. No server calls.
 
 mod glob;
+mod index;
 mod key_template;
 mod rule;
 pub mod slot;
 
 use std::sync::Arc;
 
+use index::Index;
 pub use key_template::KeyTemplate;
 pub use rule::{Feed, Rule, Stream, adopt_clause};
 
@@ -19,7 +21,10 @@ const MAX_RULES: usize = 256;
 const MAX_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, Default)]
-pub struct Rules(Vec<Arc<Rule>>);
+pub struct Rules {
+    rules: Vec<Arc<Rule>>,
+    index: Index,
+}
 
 impl Rules {
     /// The error names the rule and the word.
@@ -45,38 +50,42 @@ impl Rules {
             let rule = Rule::parse(position, &words, in_cluster);
             parsed.push(Arc::new(rule.map_err(|error| named(error.to_string()))?));
         }
-        Ok(Self(parsed))
+        let index = Index::new(&parsed.iter().map(|rule| &rule.glob).collect::<Vec<_>>());
+        Ok(Self { rules: parsed, index })
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.rules.len()
     }
 
     pub fn differ_by_db(&self) -> bool {
-        self.0.iter().any(|rule| rule.db.is_some())
+        self.rules.iter().any(|rule| rule.db.is_some())
     }
 
     /// The first rule that matches decides.
     pub fn for_key(&self, db: Db, key: &[u8]) -> Option<&Arc<Rule>> {
-        self.0.iter().find(|rule| rule.matches(db, key))
+        self.index
+            .candidates(key)
+            .map(|place| &self.rules[place])
+            .find(|rule| rule.matches(db, key))
     }
 
     /// Equal for rules that differ only in spelling. It has 53 bits, so that a monitoring system's
     /// doubles hold it exactly.
     pub fn digest(&self) -> u64 {
-        let meaning: String = self.0.iter().map(|rule| rule.canonical()).collect();
+        let meaning: String = self.rules.iter().map(|rule| rule.canonical()).collect();
         SipHasher24::new().hash(meaning.as_bytes()) >> (u64::BITS - f64::MANTISSA_DIGITS)
     }
 
     /// Each rule that plainly can never apply, and the earlier one that takes its keys.
     pub fn shadowed(&self) -> impl Iterator<Item = (&Rule, &Rule)> {
-        self.0.iter().enumerate().filter_map(|(index, rule)| {
-            Some((&**rule, &**self.0[..index].iter().find(|earlier| earlier.shadows(rule))?))
+        self.rules.iter().enumerate().filter_map(|(index, rule)| {
+            Some((&**rule, &**self.rules[..index].iter().find(|earlier| earlier.shadows(rule))?))
         })
     }
 
     pub fn have_feed(&self) -> bool {
-        self.0.iter().any(|rule| rule.notify.feed.is_some())
+        self.rules.iter().any(|rule| rule.notify.feed.is_some())
     }
 
     /// The keys whose feed this is, as far as its name tells.
@@ -84,7 +93,7 @@ impl Rules {
         let is_fed = |key: &Vec<u8>| {
             self.for_key(db, key).and_then(|rule| rule.feed_name(key)).as_deref() == Some(feed)
         };
-        self.0.iter().filter_map(|rule| rule.guess_fed_key(feed)).filter(is_fed).collect()
+        self.rules.iter().filter_map(|rule| rule.guess_fed_key(feed)).filter(is_fed).collect()
     }
 }
 
@@ -199,9 +208,9 @@ mod tests {
 
     #[test]
     fn limits() {
-        assert_eq!(parse(&"k IGNORE;".repeat(256)).0.len(), 256);
+        assert_eq!(parse(&"k IGNORE;".repeat(256)).rules.len(), 256);
         assert!(refusal(&"k IGNORE;".repeat(257)).contains("at most 256"));
-        assert!(parse(&" ".repeat(MAX_BYTES)).0.is_empty());
+        assert!(parse(&" ".repeat(MAX_BYTES)).rules.is_empty());
         assert!(refusal(&" ".repeat(MAX_BYTES + 1)).contains("64 KiB"));
     }
 

@@ -1,4 +1,4 @@
-//! Key names ordered by a time: a heap, and a table that finds a name's place in it.
+//! Key names ordered by a time: a heap for each lane, and a table that finds a name's place.
 //!
 //! A key with a 12-byte name takes 72 bytes. An ordered map in place of the heap adds 33.
 
@@ -10,27 +10,51 @@ use crate::format::time::Millis;
 /// A node's children lie side by side, so more of them means fewer cache misses on the way down.
 const CHILDREN: usize = 4;
 
-#[derive(Default)]
-pub struct KeyQueue {
-    table: NameTable<Slot>,
-    heap: Chunked<Node>,
-    /// How many keys have the time `Millis::MAX`.
-    never_due: usize,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lane {
+    /// Somebody can see when its members go, so the timer wakes for each deadline.
+    Prompt,
+    /// Only exact reads see it, so its members can go a little late, many at once.
+    Lazy,
 }
 
-struct Slot {
-    place: u32,
-    /// The set's size when last seen. Keyspace events do not say how many members were added.
-    size: u32,
-    header: Option<Header>,
+impl Lane {
+    pub const ALL: [Self; 2] = [Self::Prompt, Self::Lazy];
 }
 
 /// What was last seen of a set.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SetInfo {
+    /// Keyspace events do not say how many members were added, but this tells.
     pub size: usize,
     /// `None` for an adopted set.
     pub header: Option<Header>,
+    pub lane: Lane,
+}
+
+#[derive(Default)]
+pub struct KeyQueue {
+    table: NameTable<Slot>,
+    heaps: [Chunked<Node>; 2],
+    /// How many keys have the time `Millis::MAX`.
+    never_due: usize,
+}
+
+struct Slot {
+    /// The node's index in its heap, and in the lowest bit the lane.
+    place: u32,
+    size: u32,
+    header: Option<Header>,
+}
+
+impl Slot {
+    fn lane(&self) -> Lane {
+        Lane::ALL[self.place as usize & 1]
+    }
+
+    fn index(&self) -> usize {
+        self.place as usize >> 1
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +66,7 @@ struct Node {
 
 impl KeyQueue {
     pub fn len(&self) -> usize {
-        self.heap.len()
+        self.table.len()
     }
 
     pub fn due_len(&self) -> usize {
@@ -51,89 +75,108 @@ impl KeyQueue {
 
     pub fn info(&self, key: &[u8]) -> Option<SetInfo> {
         let slot = self.table.value(self.table.find(key)?);
-        Some(SetInfo { size: slot.size as usize, header: slot.header })
+        Some(SetInfo { size: slot.size as usize, header: slot.header, lane: slot.lane() })
     }
 
-    pub fn first(&self) -> Option<(Millis, &[u8])> {
-        (self.due_len() > 0).then(|| (self.heap[0].time, self.table.name(self.heap[0].id)))
+    pub fn first(&self, lane: Lane) -> Option<(Millis, &[u8])> {
+        let heap = &self.heaps[lane as usize];
+        let Node { time, id } = (heap.len() > 0).then(|| heap[0])?;
+        (time != Millis::MAX).then(|| (time, self.table.name(id)))
     }
 
     /// Gives `key` the time that `plan` makes of its old one, which is `Millis::MAX` for a new key.
     /// Returns by how much its size has grown.
     pub fn update(&mut self, key: &[u8], info: SetInfo, plan: impl Fn(Millis) -> Millis) -> usize {
-        let SetInfo { size, header } = info;
-        let id = self.table.find(key).unwrap_or_else(|| {
-            let id =
-                self.table.insert(key, Slot { place: self.heap.len() as u32, size: 0, header });
-            self.never_due += 1;
-            self.heap.push(Node { time: Millis::MAX, id });
-            id
-        });
+        let (size, header) = (info.size.try_into().unwrap_or(u32::MAX), info.header);
+        let Some(id) = self.table.find(key) else {
+            let id = self.table.insert(key, Slot { place: 0, size, header });
+            self.push(info.lane, Node { time: plan(Millis::MAX), id });
+            return info.size;
+        };
         let slot = self.table.value_mut(id);
-        slot.header = header;
-        let old_size = std::mem::replace(&mut slot.size, size.try_into().unwrap_or(u32::MAX));
-        let place = slot.place as usize;
-        let old_time = self.heap[place].time;
-        if plan(old_time) != old_time {
-            self.never_due += usize::from(plan(old_time) == Millis::MAX);
-            self.never_due -= usize::from(old_time == Millis::MAX);
-            self.sift(place, Node { time: plan(old_time), id });
+        let growth = size.saturating_sub(slot.size) as usize;
+        (slot.size, slot.header) = (size, header);
+        let (lane, index) = (slot.lane(), slot.index());
+        let old_time = self.heaps[lane as usize][index].time;
+        let node = Node { time: plan(old_time), id };
+        if lane != info.lane || (old_time == Millis::MAX) != (node.time == Millis::MAX) {
+            self.take_out(id);
+            self.push(info.lane, node);
+        } else if node.time != old_time {
+            self.sift(lane, index, node);
         }
-        size.saturating_sub(old_size as usize)
+        growth
     }
 
     pub fn remove(&mut self, key: &[u8]) {
         let Some(id) = self.table.find(key) else { return };
-        let place = self.table.value(id).place as usize;
-        self.never_due -= usize::from(self.heap[place].time == Millis::MAX);
-        if let Some(last) = self.heap.pop().filter(|last| last.id != id) {
-            self.sift(place, last);
-        }
+        self.take_out(id);
         if let Some(moved) = self.table.swap_remove(id) {
-            self.heap[moved.place as usize].id = id;
+            self.heaps[moved.lane() as usize][moved.index()].id = id;
         }
     }
 
     /// Frees up to `count` keys of a queue that is only waiting to be dropped.
     pub fn free_some(&mut self, count: usize) {
         self.table.free_some(count);
-        while self.heap.len() > self.table.len() {
-            self.heap.pop();
+        for _ in 0..count {
+            self.heaps.iter_mut().find_map(Chunked::pop);
         }
     }
 
-    /// Moves the hole at `place` up or down until `node` belongs in it.
-    fn sift(&mut self, mut place: usize, node: Node) {
-        let time_at = |heap: &Chunked<Node>, place: usize| heap[place].time;
+    fn push(&mut self, lane: Lane, node: Node) {
+        self.never_due += usize::from(node.time == Millis::MAX);
+        self.heaps[lane as usize].push(node);
+        self.sift(lane, self.heaps[lane as usize].len() - 1, node);
+    }
+
+    /// Takes a key out of its heap, and leaves it in the table.
+    fn take_out(&mut self, id: Id) {
+        let (lane, index) = (self.table.value(id).lane(), self.table.value(id).index());
+        let heap = &mut self.heaps[lane as usize];
+        self.never_due -= usize::from(heap[index].time == Millis::MAX);
+        if let Some(last) = heap.pop().filter(|last| last.id != id) {
+            self.sift(lane, index, last);
+        }
+    }
+
+    /// Moves the hole at `index` up or down until `node` belongs in it.
+    fn sift(&mut self, lane: Lane, mut index: usize, node: Node) {
         loop {
-            let parent = place.checked_sub(1).map(|before| before / CHILDREN);
-            let children = place * CHILDREN + 1..self.len().min((place + 1) * CHILDREN + 1);
-            let next =
-                parent.filter(|parent| time_at(&self.heap, *parent) > node.time).or_else(|| {
-                    let earliest = children.min_by_key(|child| time_at(&self.heap, *child));
-                    earliest.filter(|child| time_at(&self.heap, *child) < node.time)
-                });
-            let Some(next) = next else { return self.put(place, node) };
-            self.put(place, self.heap[next]);
-            place = next;
+            let heap = &self.heaps[lane as usize];
+            let parent = index.checked_sub(1).map(|before| before / CHILDREN);
+            let children = index * CHILDREN + 1..heap.len().min((index + 1) * CHILDREN + 1);
+            let next = parent.filter(|parent| heap[*parent].time > node.time).or_else(|| {
+                let earliest = children.min_by_key(|child| heap[*child].time);
+                earliest.filter(|child| heap[*child].time < node.time)
+            });
+            let Some(next) = next else { return self.put(lane, index, node) };
+            self.put(lane, index, heap[next]);
+            index = next;
         }
     }
 
-    fn put(&mut self, place: usize, node: Node) {
-        self.heap[place] = node;
-        self.table.value_mut(node.id).place = place as u32;
+    fn put(&mut self, lane: Lane, index: usize, node: Node) {
+        self.heaps[lane as usize][index] = node;
+        self.table.value_mut(node.id).place = (index << 1 | lane as usize) as u32;
     }
 
     #[cfg(test)]
     pub fn validate(&self) {
         self.table.validate();
-        assert_eq!(self.table.len(), self.heap.len());
-        let never_due = (0..self.len()).filter(|place| self.heap[*place].time == Millis::MAX);
-        assert_eq!(never_due.count(), self.never_due);
-        for place in 0..self.len() {
-            let Node { time, id } = self.heap[place];
-            assert_eq!(self.table.value(id).place as usize, place);
-            assert!(self.heap[place.saturating_sub(1) / CHILDREN].time <= time, "out of order");
+        assert_eq!(self.table.len(), self.heaps.iter().map(Chunked::len).sum::<usize>());
+        let mut never_due = 0;
+        for (lane, heap) in Lane::ALL.into_iter().zip(&self.heaps) {
+            for index in 0..heap.len() {
+                let Node { time, id } = heap[index];
+                assert_eq!(
+                    (self.table.value(id).lane(), self.table.value(id).index()),
+                    (lane, index)
+                );
+                assert!(heap[index.saturating_sub(1) / CHILDREN].time <= time, "out of order");
+                never_due += usize::from(time == Millis::MAX);
+            }
         }
+        assert_eq!(never_due, self.never_due);
     }
 }

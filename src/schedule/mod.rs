@@ -4,8 +4,8 @@
 //! ```text
 //! Schedule: db -> Queue
 //!                  |- KeyQueue
-//!                  |    |- NameTable   name -> id, size, header, place in the heap
-//!                  |    `- heap        (time, id), earliest first
+//!                  |    |- NameTable   name -> id, size, header, place in a heap
+//!                  |    `- 2 heaps     (time, id), earliest first: one for each `Lane`
 //!                  `- backlogs         name -> what the last visit left undone
 //! ```
 //!
@@ -16,12 +16,13 @@
 //! `Schedule::validate` checks the invariants:
 //!
 //! - No queue is empty, and each backlog belongs to a key in its queue.
-//! - The table and the heap point at each other, and no heap node is earlier than its parent.
+//! - The table and the heaps point at each other, and no heap node is earlier than its parent.
 //! - Each name is in the bucket that its hash selects.
 //!
 //! It is written by hand because it must never pause to grow. With the `priority-queue` crate a key
 //! took 125 bytes, against 72 here, and a million keys made it pause for 276 ms.
 
+mod backlogs;
 mod chunked;
 mod key_queue;
 mod name_table;
@@ -31,8 +32,10 @@ use std::collections::BTreeMap;
 
 use crate::Db;
 use crate::format::time::Millis;
+pub use backlogs::Backlog;
+use backlogs::Backlogs;
 use key_queue::KeyQueue;
-pub use key_queue::SetInfo;
+pub use key_queue::{Lane, SetInfo};
 
 /// How many entries of a cleared database one step frees.
 const FREE_STEP: usize = 256;
@@ -48,14 +51,7 @@ pub struct Schedule {
 #[derive(Default)]
 struct Queue {
     keys: KeyQueue,
-    backlogs: BTreeMap<Box<[u8]>, Backlog>,
-}
-
-/// What is known of a key whose last visit left expired members in it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Backlog {
-    pub oldest_deadline: Millis,
-    pub blocked_since: Option<Millis>,
+    backlogs: Backlogs,
 }
 
 impl Schedule {
@@ -86,16 +82,13 @@ impl Schedule {
     ) {
         let queue = self.queues.entry(db).or_default();
         queue.keys.update(key, info, |_| time);
-        match left {
-            Some(backlog) => queue.backlogs.insert(key.into(), backlog),
-            None => queue.backlogs.remove(key),
-        };
+        queue.backlogs.set(key, left);
     }
 
     pub fn forget(&mut self, db: Db, key: &[u8]) {
         let Some(queue) = self.queues.get_mut(&db) else { return };
         queue.keys.remove(key);
-        queue.backlogs.remove(key);
+        queue.backlogs.set(key, None);
         if queue.keys.len() == 0 {
             self.queues.remove(&db);
         }
@@ -106,13 +99,17 @@ impl Schedule {
     }
 
     pub fn backlog(&self, db: Db, key: &[u8]) -> Option<Backlog> {
-        self.queues.get(&db)?.backlogs.get(key).copied()
+        self.queues.get(&db)?.backlogs.get(key)
     }
 
     /// The key to visit first, and when.
     pub fn first(&self) -> Option<(Millis, Db, &[u8])> {
+        Lane::ALL.into_iter().filter_map(|lane| self.first_in(lane)).min_by_key(|(time, ..)| *time)
+    }
+
+    pub fn first_in(&self, lane: Lane) -> Option<(Millis, Db, &[u8])> {
         let firsts = self.queues.iter().filter_map(|(db, queue)| {
-            let (time, key) = queue.keys.first()?;
+            let (time, key) = queue.keys.first(lane)?;
             Some((time, *db, key))
         });
         firsts.min_by_key(|(time, ..)| *time)
@@ -120,9 +117,8 @@ impl Schedule {
 
     /// How overdue the oldest waiting key is.
     pub fn lag(&self, now: Millis) -> Millis {
-        let backlogs = self.queues.values().flat_map(|queue| queue.backlogs.values());
-        let first = self.first().map(|(time, ..)| time);
-        now - backlogs.map(|backlog| backlog.oldest_deadline).chain(first).fold(now, Millis::min)
+        let backlogs = self.queues.values().filter_map(|queue| queue.backlogs.oldest_deadline());
+        now - backlogs.chain(self.first().map(|(time, ..)| time)).fold(now, Millis::min)
     }
 
     pub fn swap(&mut self, first: Db, second: Db) {
@@ -147,9 +143,7 @@ impl Schedule {
     pub fn free_some(&mut self) -> bool {
         let Some(queue) = self.cleared.last_mut() else { return false };
         queue.keys.free_some(FREE_STEP);
-        for _ in 0..FREE_STEP {
-            queue.backlogs.pop_first();
-        }
+        queue.backlogs.free_some(FREE_STEP);
         if queue.keys.len() == 0 {
             self.cleared.pop();
         }
@@ -161,7 +155,7 @@ impl Schedule {
     fn validate(&self) {
         for queue in self.queues.values() {
             assert!(queue.keys.len() > 0, "an empty queue");
-            assert!(queue.backlogs.keys().all(|key| queue.keys.info(key).is_some()));
+            queue.backlogs.validate(|key| queue.keys.info(key).is_some());
             queue.keys.validate();
         }
     }
@@ -175,7 +169,7 @@ mod tests {
     use crate::seeded;
 
     fn sized(size: usize) -> SetInfo {
-        SetInfo { size, header: None }
+        SetInfo { size, header: None, lane: Lane::ALL[size % 2] }
     }
 
     fn drain(schedule: &mut Schedule) -> Vec<(Millis, Db, Vec<u8>)> {
@@ -196,6 +190,7 @@ mod tests {
             let mut schedule = Schedule::default();
             let mut model = BTreeMap::new();
             for (action, db, key, time) in steps {
+                let time = if time == 49 { Millis::MAX } else { time };
                 match action {
                     0 => {
                         schedule.clear(Some(db));
@@ -212,18 +207,20 @@ mod tests {
                     }
                     30..50 => {
                         let backlog = Backlog { oldest_deadline: time, blocked_since: None };
-                        schedule.reschedule(db, &[key], time, sized(1), (action < 40).then_some(backlog));
+                        schedule.reschedule(db, &[key], time, sized(action as usize), (action < 40).then_some(backlog));
                         model.insert((db, key), time);
                     }
                     _ => {
-                        schedule.schedule_no_later_than(db, &[key], time, sized(1));
+                        schedule.schedule_no_later_than(db, &[key], time, sized(action as usize));
                         model.entry((db, key)).and_modify(|old| *old = time.min(*old)).or_insert(time);
                     }
                 }
                 schedule.validate();
-                prop_assert_eq!(schedule.len(), model.len());
-                prop_assert_eq!(schedule.first().map(|first| first.0), model.values().copied().min());
+                let due = model.values().copied().filter(|time| *time != Millis::MAX);
+                prop_assert_eq!(schedule.len(), due.clone().count());
+                prop_assert_eq!(schedule.first().map(|first| first.0), due.min());
             }
+            model.retain(|_, time| *time != Millis::MAX);
             let drained = drain(&mut schedule).into_iter().map(|(time, db, key)| ((db, key[0]), time));
             prop_assert_eq!(drained.collect::<BTreeMap<_, _>>(), model);
         }

@@ -46,7 +46,7 @@ use crate::format::header::{self, Header};
 use crate::format::layout::Layout;
 use crate::format::time::{Deadline, Millis};
 use crate::rules::Rule;
-use crate::schedule::SetInfo;
+use crate::schedule::{Lane, SetInfo};
 use crate::server::{Context, Key, KeyType, Mode, Str, header_name};
 use crate::tracker::{self, Growth};
 
@@ -135,7 +135,10 @@ impl<'c> ExpiringSet<'c> {
 
     /// What the schedule keeps of the set.
     pub fn info(&mut self) -> SetInfo {
-        SetInfo { size: self.key.probable_len(), header: self.header }
+        // Without a header, native readers see a late member. With a rule, its targets do.
+        let prompt = self.header.is_none() || self.rule().is_some_and(|rule| rule.has_effect());
+        let lane = if prompt { Lane::Prompt } else { Lane::Lazy };
+        SetInfo { size: self.key.probable_len(), header: self.header, lane }
     }
 
     /// When the timer first has work here. A header on its own is due for deletion at once.
