@@ -28,9 +28,6 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
             }
         }
         KeyEvent::Renamed(target) => {
-            if sweep::PENDING.remove(db, name).is_some() {
-                sweep::request(ctx, target);
-            }
             // A target that is still tracked was not replaced: a `RENAMENX` failed.
             if let Some(repair) = repair::PENDING.remove(db, name)
                 && tracker::info(ctx, target).is_none()
@@ -70,6 +67,8 @@ fn on_gone(ctx: &Context, key: &[u8], tracked: Option<SetInfo>) -> bool {
 
 pub(super) fn on_arrived(ctx: &mut Context, key: &Str) {
     if discover(ctx, key) {
+        // It may have left its old place before a sweep there was done.
+        sweep::request_if_needed(ctx, key.bytes(), tracker::info(ctx, key.bytes()));
         feed_reset::request(ctx, key.bytes(), Cause::Changed);
     } else if Key::new(ctx, key, Mode::Background).key_type() == KeyType::Stream {
         // A feed that comes from elsewhere may have missed changes, to sets that no longer exist too.
@@ -98,10 +97,8 @@ fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str, tracked
         return;
     }
     let header_before = tracked.and_then(|info| info.header);
-    if header_before.is_some_and(|header| header.features().has_records())
-        && !matches!(event, KeyEvent::Added | KeyEvent::Incremented)
-    {
-        sweep::request(ctx, key.bytes());
+    if !matches!(event, KeyEvent::Added | KeyEvent::Incremented) {
+        sweep::request_if_needed(ctx, key.bytes(), tracked);
     }
     // "Not ours" is never remembered: in an import, the header can come in the last batch.
     if let Some(mut set) = ExpiringSet::recognise(ctx, key)

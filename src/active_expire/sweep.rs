@@ -6,6 +6,7 @@
 use crate::config;
 use crate::format::record::BAND;
 use crate::pending::Pending;
+use crate::schedule::SetInfo;
 use crate::server::{Context, Mode, OwnedStr};
 use crate::set::ExpiringSet;
 
@@ -21,7 +22,11 @@ const NEW_SWEEP: Sweep = Sweep { from: *BAND.start(), again: false };
 
 pub static PENDING: Pending<Sweep> = Pending::new();
 
-pub fn request(ctx: &Context, key: &[u8]) {
+/// Only a set with records needs one.
+pub fn request_if_needed(ctx: &Context, key: &[u8], info: Option<SetInfo>) {
+    if !info.and_then(|info| info.header).is_some_and(|header| header.features().has_records()) {
+        return;
+    }
     let running = PENDING.get(ctx.db(), key).filter(|sweep| sweep.from > NEW_SWEEP.from);
     PENDING.insert(
         ctx.db(),

@@ -215,7 +215,7 @@ impl ExpiringSet<'_> {
     }
 
     /// For a set without members. Beside its header it can hold any number of orphaned records.
-    fn delete_key(&mut self) {
+    pub(super) fn delete_key(&mut self) {
         if self.key.len() > 1 {
             self.key.remove_all();
         } else {

@@ -26,9 +26,8 @@ pub fn has_copied_header(ctx: &mut Context, name: &Str) -> bool {
 pub fn strip_header(ctx: &mut Context, name: &Str) {
     let mut key = Key::new(ctx, name, Mode::Background);
     let header = copied_header(&mut key);
-    // Whatever changed the header's score has moved the records out of their band too.
-    let moved = header.is_some_and(|score| Header::from_score(score).is_none());
-    let scores = if moved { f64::NEG_INFINITY..=f64::INFINITY } else { BAND };
+    // Weights and sums move records out of their band, and can leave a header that looks untouched.
+    let scores = if header.is_some() { f64::NEG_INFINITY..=f64::INFINITY } else { BAND };
     let times = Layout::with_header(0).times();
     let records: Vec<_> = key
         .walk(scores)

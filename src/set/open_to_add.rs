@@ -28,11 +28,19 @@ impl<'c> ExpiringSet<'c> {
             return Ok(set);
         };
         if exists {
-            if set.can_become(layout, header) && set.keep_backlog() {
+            let can_stay = set.can_become(layout, header);
+            if !(can_stay && set.has_long_backlog()) {
+                set.expire_all()?;
+            }
+            // The timer announces the backlog. Or `apply` has kept the header for a migration's sake.
+            if can_stay && set.key.len() > 0 && set.drop_ttl() {
                 set.set_window(layout.window)?;
                 return Ok(set);
             }
-            set.expire_all()?;
+            if set.key.len() > 0 {
+                set.expire_all()?;
+                set.delete_key();
+            }
         }
         (set.layout, set.header, set.all_live) = (layout, header, true);
         Ok(set)
@@ -93,14 +101,14 @@ impl<'c> ExpiringSet<'c> {
             && layout.window <= self.layout.window
     }
 
-    /// Whether to use a set without live members as it is, and leave the announcing of its expired
-    /// ones to the timer. If so, it loses its TTL, as a new key would have none.
-    fn keep_backlog(&mut self) -> bool {
+    fn has_long_backlog(&mut self) -> bool {
+        self.key.len() > MAX_BACKLOG_FOR_A_COMMAND && self.needs_names()
+    }
+
+    /// A new key would have none. False if `PERSIST` has been renamed.
+    fn drop_ttl(&mut self) -> bool {
         let name = self.name();
-        self.key.len() > MAX_BACKLOG_FOR_A_COMMAND
-            && self.needs_names()
-            && (!self.key.has_ttl()
-                || self.key.context_mut().write(Native::PERSIST, &[name]).is_ok())
+        !self.key.has_ttl() || self.key.context_mut().write(Native::PERSIST, &[name]).is_ok()
     }
 
     /// Only for a set with a header, unless the window stays as it is.
