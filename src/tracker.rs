@@ -86,6 +86,13 @@ pub fn info(ctx: &Context, key: &[u8]) -> Option<SetInfo> {
     TRACKER.with(|tracker| tracker.schedule.info(ctx.db(), key))
 }
 
+/// Whether this node keeps a schedule, and `key` is not in it.
+pub fn lacks(ctx: &Context, key: &[u8]) -> bool {
+    TRACKER.with(|tracker| {
+        tracker.role != Role::Idle && tracker.schedule.info(ctx.db(), key).is_none()
+    })
+}
+
 impl Tracker {
     pub fn stop_timer(&mut self, ctx: &Context) {
         ctx.stop_timer();

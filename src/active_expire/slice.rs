@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::scan::{SCAN, Step};
+use super::scan::{self, SCAN, Step};
 use super::visit::{Outcome, Visits};
 use super::{has_background_work, key_events, refresh, repair, sweep};
 use crate::format::time::Millis;
@@ -34,9 +34,11 @@ pub fn run(ctx: &mut Context) {
             unfinished.push_back((db, key));
         }
         let had_work = background_step(ctx) || visited;
-        // Background work alone never stretches a slice.
+        // Background work is not what the writers are owed.
         let removed = if visited { visits.removed() } else { usize::MAX };
-        if !(had_work && budget.allows(started.elapsed(), removed)) {
+        let elapsed = started.elapsed();
+        let scanning = || budget.allows_scanning(elapsed) && scan::is_full_scan_running();
+        if !(had_work && (budget.allows(elapsed, removed) || scanning())) {
             break;
         }
     }

@@ -68,7 +68,7 @@ fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         if reversed {
             page.reverse();
         }
-        Ok(columns.reply(set, page))
+        columns.reply(set, page)
     })?;
     Ok(listed.unwrap_or(Reply::Array(Vec::new())))
 }
@@ -130,7 +130,7 @@ fn random_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         (Some(mut set), None) => Reply::members(draw(&mut set, 1)?).pop().unwrap_or(Reply::Nil),
         (Some(mut set), Some(count)) => {
             let drawn = draw(&mut set, count)?;
-            Columns::values_if(with_values).reply(&mut set, drawn)
+            Columns::values_if(with_values).reply(&mut set, drawn)?
         }
     })
 }

@@ -52,15 +52,16 @@ impl Columns {
         1 + usize::from(self.time.is_some()) + usize::from(self.value)
     }
 
-    pub fn reply(self, set: &mut ExpiringSet<'_>, members: Vec<Entry>) -> Reply {
-        let mut values = self.value.then(|| set.values_of(&members).into_iter());
+    pub fn reply(self, set: &mut ExpiringSet<'_>, members: Vec<Entry>) -> Result<Reply> {
+        let mut values =
+            self.value.then(|| set.values_of(&members)).transpose()?.map(Vec::into_iter);
         let mut cells = Vec::with_capacity(members.len() * self.width());
         for Entry { member, score } in members {
             cells.push(Reply::Bulk(member));
             cells.extend(self.time.map(|time| time.cell(set, set.layout().deadline(score))));
             cells.extend(values.as_mut().and_then(Iterator::next).map(Reply::from));
         }
-        Reply::Rows { width: self.width(), cells }
+        Ok(Reply::Rows { width: self.width(), cells })
     }
 }
 

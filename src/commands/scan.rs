@@ -38,7 +38,7 @@ fn scan(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         return Ok(Reply::Array(vec![Reply::text("0"), Reply::Array(Vec::new())]));
     };
     let (cursor, found) = set.scan(&native_args)?;
-    Ok(Reply::Array(vec![Reply::Bulk(cursor), columns.reply(&mut set, found)]))
+    Ok(Reply::Array(vec![Reply::Bulk(cursor), columns.reply(&mut set, found)?]))
 }
 
 /// `EXPSET.SCANKEYS cursor [MATCH pattern] [COUNT n]`

@@ -47,5 +47,5 @@ fn snapshot(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         return set.page_reply(&order, 0..order.len(), false, id);
     }
     let members = set.page(&order, 0..order.len())?;
-    Ok(Columns::values_if(true).reply(&mut set, members).paired_after(id))
+    Ok(Columns::values_if(true).reply(&mut set, members)?.paired_after(id))
 }

@@ -13,6 +13,8 @@
 //! but never past 40 ms, or `slice-us` if that is more
 //! ```
 //!
+//! During a scan of the whole keyspace, a slice may also run for 5 x `slice-us`, with the same limit.
+//!
 //! For example, a `MADD` of 100,000 members takes 100 ms while expiry is behind. Then 800,000 are
 //! owed, with 1.6 s of credit. The next slices take 40 ms each, with clients served in between,
 //! until either figure is used up or no expired member is left.
@@ -27,6 +29,8 @@ const GAP_DIVISOR: u32 = 4;
 const MAX_FOR_GAP: Duration = Duration::from_millis(25);
 /// The promise is 50 ms. The rest is for the last batch, and for replicating what the slice did.
 const MAX_SLICE: Duration = Duration::from_millis(40);
+/// Sets do not expire until a scan has found them, and the timer rests 1 ms after every slice.
+const SLICES_PER_SCAN_STEP: u32 = 5;
 /// Announcing a member costs several times what adding it did.
 const CREDIT_PER_GAP: u32 = 16;
 /// What falls due now was written a ttl ago, before expiry slowed the writers down. At 2, a writer
@@ -45,9 +49,14 @@ pub struct Budget {
     min: Duration,
     max: Duration,
     owed: usize,
+    for_scan: Duration,
 }
 
 impl Budget {
+    pub fn allows_scanning(&self, elapsed: Duration) -> bool {
+        elapsed < self.for_scan
+    }
+
     pub fn allows(&self, elapsed: Duration, removed: usize) -> bool {
         elapsed < self.min || (removed < self.owed && elapsed < self.max)
     }
@@ -67,7 +76,12 @@ impl Pacer {
             if self.owed == 0 { Duration::ZERO } else { self.credit + gap * CREDIT_PER_GAP };
         let for_gap = MAX_FOR_GAP.min(gap.saturating_sub(TIMER_REST) / GAP_DIVISOR);
         let capped = |length: Duration| length.min(MAX_SLICE.max(slice));
-        Budget { min: capped(slice + for_gap), max: capped(slice + self.credit), owed: self.owed }
+        Budget {
+            min: capped(slice + for_gap),
+            max: capped(slice + self.credit),
+            owed: self.owed,
+            for_scan: capped(slice * SLICES_PER_SCAN_STEP),
+        }
     }
 
     pub fn slice_ended(&mut self, now: Instant, took: Duration, removed: usize, slice: Duration) {

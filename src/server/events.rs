@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use redis_module::raw;
 
 use super::valkey::{has_generic_event_bug, is_valkey, take_arrivals, watch_for_arrivals};
-use super::{Context, Module, Str, guarded, key_events};
+use super::{Context, KeyType, Module, Str, guarded, key_events};
 use crate::Db;
 
 pub enum Event {
@@ -67,6 +67,10 @@ unsafe extern "C" fn on_server_event<M: Module>(
         let event = match (event.id, subevent) {
             (raw::REDISMODULE_EVENT_KEY, _) => {
                 let key = (*data.cast::<raw::RedisModuleKeyInfo>()).key;
+                // Every SET over a string comes this way.
+                if KeyType::from_raw(api!(RedisModule_KeyType)(key)) != KeyType::SortedSet {
+                    return;
+                }
                 let name = Str::from_raw(api!(RedisModule_GetKeyNameFromModuleKey)(key).cast_mut());
                 return key_events::on_key_unlinked::<M>(&mut ctx, subevent, name);
             }

@@ -127,9 +127,10 @@ unsafe extern "C" fn on_key_event<M: Module>(
     guarded(|| {
         // The name may live on the server's stack, and opening a key with such a name is fatal.
         let key = key.hold();
-        if name != c"rename_to" {
+        if !matches!(event, KeyEvent::Arrived) {
             return M::on_key_event(&mut ctx, event, &key);
         }
+        // No event says that the value which was here has gone.
         M::on_key_event(&mut ctx, KeyEvent::Gone, &key);
         if let Some(source) = RENAME_SOURCE.with(Option::take) {
             M::on_key_event(&mut ctx, KeyEvent::Renamed(key.bytes()), &source);

@@ -109,6 +109,10 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
         if ANY_RUNNING.load(Relaxed) {
             ARRIVALS.with(|arrivals| arrivals.next_command(Vec::new()));
         }
+        // GET and SET, above all, are over at once.
+        if command.len() < "MOVE".len() {
+            return None;
+        }
         if TRANSACTION_ENDS.into_iter().any(is) {
             return ARRIVALS.with(|arrivals| {
                 let queued = arrivals.queued.remove(&client()).filter(|_| is("EXEC"));

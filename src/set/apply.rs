@@ -25,7 +25,7 @@
 use super::change::{Change, Departure, Range, Reason, Write};
 use super::feed::{self, FeedEntry};
 use super::related::MOVING;
-use super::{ExpiringSet, announce, links};
+use super::{ExpiringSet, announce, feed_reset, links};
 use crate::config;
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
@@ -77,6 +77,10 @@ impl ExpiringSet<'_> {
     ) -> Result<Applied> {
         self.resolve_clashes(&mut change)?;
         let rule = self.rule().cloned();
+        let has_feed = rule.as_ref().is_some_and(|rule| rule.notify.feed.is_some());
+        if has_feed {
+            self.reset_feed_if_unknown();
+        }
         let mut applied = Applied::default();
         if let Some(rule) = rule.as_ref().filter(|_| !change.departures.is_empty()) {
             applied.blocked = self.hold_back(rule, &mut change.departures, when_blocked);
@@ -89,7 +93,6 @@ impl ExpiringSet<'_> {
             false => change.departures.iter().take_while(is_expired).count(),
         });
         self.remove_by_name(before, &change.old_records);
-        let has_feed = rule.as_ref().is_some_and(|rule| rule.notify.feed.is_some());
         let mut news = Vec::new();
         self.store(&change, |write, joined| {
             applied.joined += usize::from(joined);
@@ -117,6 +120,16 @@ impl ExpiringSet<'_> {
         EXPIRED_MEMBERS.add(expired_in_range + change.departures.iter().filter(is_expired).count());
         self.update_schedule(&change, applied.blocked.is_some());
         Ok(applied)
+    }
+
+    /// A set that the schedule lacks may have just arrived, which Valkey reports late. Its readers
+    /// must hear of that before they hear of its members.
+    fn reset_feed_if_unknown(&mut self) {
+        let key = self.name().bytes();
+        if tracker::lacks(self.key.context(), key) && self.key.len() > 0 {
+            self.track_as_found();
+            feed_reset::request(self.key.context(), key, feed_reset::Cause::Changed);
+        }
     }
 
     /// Step 1. Takes out of `departures` those that must wait, and returns why.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::records::value_in;
+use super::records::value_for;
 use super::sorted_set::Ranks;
 use crate::format::header::Header;
 use crate::format::layout::Scores;
@@ -48,7 +48,7 @@ pub struct Departure {
 
 impl Departure {
     pub fn value(&self) -> Option<Suffix> {
-        value_in(&self.records)
+        self.records.iter().find_map(|record| value_for(&self.member, record))
     }
 
     /// The sorted set's entries that go.

@@ -44,10 +44,7 @@ impl ExpiringSet<'_> {
     /// Removes the first few expired members.
     pub fn expire_batch(&mut self, when_blocked: WhenBlocked) -> Result<Applied> {
         let mut change = Change::default();
-        let needs_names = self.needs_names();
-        if !needs_names && !self.has_live() && !self.is_empty() {
-            change.expired_range = Some(Range::WholeSet);
-        } else if needs_names || self.has_records() {
+        if self.needs_names() || (self.has_records() && self.has_live()) {
             change.departures = self.first_expired();
         } else {
             change.expired_range = self.first_expired_range()?;
@@ -138,13 +135,20 @@ impl ExpiringSet<'_> {
     fn first_expired_range(&mut self) -> Result<Option<Range>> {
         let expired = self.layout.expired(self.now);
         let mut walk = self.key.walk(expired.clone());
-        let Some(first) = walk.next() else { return Ok(None) };
-        walk.advance(RANGE_BATCH - 1);
+        let count = walk.advance(RANGE_BATCH);
+        let next = walk.next();
+        // Each seek costs as much as a small removal, so the count decides where it can.
+        let is_all = match next.is_some() || self.has_records() {
+            true => !self.has_live(),
+            false => count == self.stored_count()?,
+        };
         // A range of scores can do no harm on a copy that differs, so ranks are the last resort.
-        Ok(Some(match walk.next() {
+        Ok(Some(match next {
+            _ if count == 0 => return Ok(None),
+            _ if is_all => Range::WholeSet,
             None => Range::Scores(expired),
-            Some(next) if next.score > first.score => {
-                Range::Scores(first.score..=next.score.next_down())
+            Some(next) if self.key.has_any(*expired.start()..=next.score.next_down()) => {
+                Range::Scores(*expired.start()..=next.score.next_down())
             }
             Some(_) => {
                 let start = self.key.count(self.layout.below_times())?;

@@ -1,22 +1,20 @@
 //! Finding a member's value and holders, and planning changes to their records.
 
-use std::collections::HashMap;
-
 use super::ExpiringSet;
 use super::change::Change;
 use super::holders::Holders;
+use crate::error::Result;
 use crate::format::header::{Features, Header};
 use crate::format::layout::Scores;
 use crate::format::record::{BAND, Content, Record, RecordScores};
 use crate::format::time::Deadline;
 use crate::server::{Entry, OwnedStr, Str, Suffix};
 
-/// The value among a member's records, if there is one.
-pub fn value_in(records: &[Entry]) -> Option<Suffix> {
-    records.iter().find_map(|entry| {
-        let length = Record::parse(entry.member.bytes())?.value()?.len();
-        Some(Suffix::new(entry.member.hold(), length))
-    })
+/// The value in `record`, if that is the value record of `member`.
+pub fn value_for(member: &Str, record: &Entry) -> Option<Suffix> {
+    let parsed =
+        Record::parse(record.member.bytes()).filter(|parsed| parsed.member == member.bytes())?;
+    Some(Suffix::new(record.member.hold(), parsed.value()?.len()))
 }
 
 fn holder_in(entry: &Entry) -> Option<(&[u8], Deadline)> {
@@ -67,17 +65,36 @@ impl ExpiringSet<'_> {
 
     /// For a member that is known to be stored: an orphan's value would be found too.
     pub fn value_of(&mut self, member: &Str) -> Option<Suffix> {
-        value_in(&self.value_records(member))
+        if !self.features().contains(Features::VALUES) {
+            return None;
+        }
+        let score = RecordScores::of(member.bytes()).value;
+        self.key.walk(score..=score).find_map(|record| value_for(member, &record))
     }
 
-    /// The value of each of these stored members. One that is named again shares its first copy.
-    pub fn values_of(&mut self, members: &[Entry]) -> Vec<Option<Suffix>> {
-        let mut found = HashMap::with_capacity(members.len());
-        let value = |entry: &'_ Entry| {
-            let value = found.entry(entry.member.bytes().as_ptr());
-            value.or_insert_with(|| self.value_of(&entry.member)).clone()
-        };
-        members.iter().map(value).collect()
+    /// The value of each of these stored members.
+    pub fn values_of(&mut self, members: &[Entry]) -> Result<Vec<Option<Suffix>>> {
+        // One walk over the records beats a seek for each, if it reads little that is not wanted.
+        if !self.features().contains(Features::VALUES)
+            || members.len() < self.key.len() / 4
+            || members.len() < self.stored_count()? / 8 * 7
+        {
+            return Ok(members.iter().map(|entry| self.value_of(&entry.member)).collect());
+        }
+        let score_of = |entry: &Entry| RecordScores::of(entry.member.bytes()).value as u64;
+        let mut wanted: Vec<(u64, usize)> = members.iter().map(score_of).zip(0..).collect();
+        wanted.sort_unstable();
+        let (mut values, mut wanted) = (vec![None; members.len()], &wanted[..]);
+        for record in self.key.walk(BAND) {
+            let score = record.score as u64;
+            wanted = &wanted[wanted.iter().take_while(|(other, _)| *other < score).count()..];
+            for &(_, index) in wanted.iter().take_while(|(other, _)| *other == score) {
+                if let Some(value) = value_for(&members[index].member, &record) {
+                    values[index].get_or_insert(value);
+                }
+            }
+        }
+        Ok(values)
     }
 
     /// The holders of a live member with this score and these records.
