@@ -1,0 +1,90 @@
+"""What the commands return."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Generic, Literal, TypeVar
+
+Text = TypeVar("Text", str, bytes)
+"""How members, values and keys come back: as str, or from a binary client as bytes."""
+
+Item = TypeVar("Item")
+
+FOREVER = timedelta.max
+"""The ttl of a member that never expires."""
+
+NEVER = datetime.max.replace(tzinfo=UTC)
+"""The deadline of a member that never expires."""
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Text]):
+    """A member, or a holder. What was not asked for is None."""
+
+    member: Text
+    value: Text | None = None
+    ttl: timedelta | None = None
+    time: datetime | None = None
+    """The deadline, or in a window set when the member was last seen."""
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    """One step of a scan. It can be empty before the end."""
+
+    cursor: str | None
+    """What to pass to the next call, or None at the end."""
+    items: list[Item]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A rate limit's answer. It is true if the call is allowed."""
+
+    allowed: bool
+    remaining: int
+    retry_after: timedelta
+    reset_after: timedelta
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+@dataclass(frozen=True)
+class Info:
+    source: str
+    kind: str
+    unit: str
+    window: timedelta
+    live: int
+    expired: int
+    persistent: int
+    next_expiry: timedelta
+
+
+@dataclass(frozen=True)
+class Rule(Generic[Text]):
+    number: int
+    rule: Text
+    stream: Text | None
+    feed: Text | None
+    links: list[Text]
+
+
+@dataclass(frozen=True)
+class Snapshot(Generic[Text]):
+    id: str
+    """The feed goes on after this entry."""
+    members: dict[Text, Text | None]
+    """Each member's value, if values were asked for and it has one."""
+
+
+@dataclass(frozen=True)
+class Change(Generic[Text]):
+    """What a watch reports. One that a new snapshot revealed has no reason and no time."""
+
+    event: Literal["joined", "updated", "left"]
+    member: Text
+    value: Text | None = None
+    reason: str | None = None
+    """Why the member left: "expired", "removed" or "trimmed"."""
+    at: datetime | None = None

@@ -1,0 +1,83 @@
+"""Real servers on loopback. `make clients` names the server and the module."""
+
+import os
+import random
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from redis import Redis
+
+RULES = "fed:* FEED feed:{fed:*}; shared:* FEED feed:{} STREAM left:{} LINK geo:*"
+
+
+def until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return outcome
+
+
+class Server:
+    def __init__(self, config="", *, module=True, sentinel=False):
+        self._folder = tempfile.TemporaryDirectory()
+        self._flags = ["--sentinel"] if sentinel else []
+        if not sentinel:
+            config += '\nsave ""\nrepl-diskless-sync-delay 0'
+        if module and not sentinel:
+            config += f'\nloadmodule "{os.environ["EXPSET_MODULE"]}"\nexpset.rules "{RULES}"'
+        for _ in range(5):
+            # Below the ports of the module's own tests. If one is taken, the server exits.
+            self.port, self.bus_port = random.sample(range(10_000, 20_000), 2)
+            Path(self._folder.name, "conf").write_text(
+                f"bind 127.0.0.1\nport {self.port}\ncluster-port {self.bus_port}\n"
+                f"pidfile pid\nlogfile log\n{config}\n"
+            )
+            if self.start():
+                self.admin = Redis("127.0.0.1", self.port, protocol=2, decode_responses=True)
+                return
+        raise RuntimeError(Path(self._folder.name, "log").read_text())
+
+    def start(self):
+        # The server writes this file once it has its ports.
+        pid_file = Path(self._folder.name, "pid")
+        pid_file.unlink(missing_ok=True)
+        command = [os.environ["REDIS_SERVER"], "./conf", *self._flags]
+        self.process = subprocess.Popen(command, cwd=self._folder.name)
+        until(lambda: pid_file.exists() or self.process.poll() is not None)
+        return self.process.poll() is None
+
+    def run(self, *command):
+        return self.admin.execute_command(*command)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def close(self):
+        self.kill()
+        self._folder.cleanup()
+
+
+def await_replica(primary):
+    until(lambda: "online" in str(primary.admin.info("replication").get("slave0")))
+    primary.run("INCR", "{b}:replicated")
+    until(lambda: primary.run("WAIT", 1, 100))
+
+
+def start_cluster(start):
+    """Two primaries, and a replica of the first, which has the slot of the tag {b}."""
+    nodes = first, second, replica = [start("cluster-enabled yes\nhz 100") for _ in range(3)]
+    first.run("CLUSTER", "ADDSLOTSRANGE", 0, 8191)
+    second.run("CLUSTER", "ADDSLOTSRANGE", 8192, 16383)
+    for node, other in [(first, second), (replica, first), (replica, second)]:
+        node.run("CLUSTER", "MEET", "127.0.0.1", other.port, other.bus_port)
+    first_id = first.run("CLUSTER", "MYID")
+    until(lambda: first_id in replica.run("CLUSTER", "NODES"))
+    replica.run("CLUSTER", "REPLICATE", first_id)
+    until(lambda: all("cluster_state:ok" in node.run("CLUSTER", "INFO") for node in nodes))
+    until(lambda: all("slave" in node.run("CLUSTER", "NODES") for node in nodes))
+    await_replica(first)
+    return nodes
