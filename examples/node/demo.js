@@ -6,10 +6,10 @@ import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { rateLimited } from "./rate-limit.js";
 
-/** @param {import("./rate-limit.js").Allow} allow */
-export async function demo(allow) {
+/** @param {import("expset").Expset} sets */
+export async function demo(sets) {
   const policy = { name: `example:limit:${randomUUID()}`, limit: 3, seconds: 2 };
-  const server = createServer(rateLimited(allow, policy)).listen(0, "127.0.0.1");
+  const server = createServer(rateLimited(sets, policy)).listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
 

@@ -1,7 +1,7 @@
 // The rate limit with ioredis.
+import { createExpset } from "expset/ioredis";
 import { Redis } from "ioredis";
 import { demo } from "./demo.js";
-import { expset } from "./ioredis-expset.js";
 
 const client = new Redis(process.env.REDIS_URL ?? "redis://127.0.0.1:6390", {
   keyPrefix: "app:",
@@ -9,7 +9,7 @@ const client = new Redis(process.env.REDIS_URL ?? "redis://127.0.0.1:6390", {
 });
 
 try {
-  await demo((key, limit, seconds) => expset(client, "ALLOW", key, limit, seconds));
+  await demo(createExpset(client));
 } finally {
   client.disconnect();
 }

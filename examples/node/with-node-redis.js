@@ -1,4 +1,5 @@
 // The rate limit with node-redis.
+import { createExpset } from "expset/redis";
 import { createClient } from "redis";
 import { demo } from "./demo.js";
 
@@ -7,10 +8,7 @@ const client = createClient({ url: process.env.REDIS_URL ?? "redis://127.0.0.1:6
 await client.connect();
 
 try {
-  // node-redis takes only strings and Buffers as arguments.
-  await demo((key, limit, seconds) =>
-    client.sendCommand(["EXPSET.ALLOW", key, String(limit), String(seconds)]),
-  );
+  await demo(createExpset(client));
 } finally {
   client.destroy();
 }

@@ -6,25 +6,15 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, cast
 
 from redis import Redis
 
-WINDOW_SECONDS = 2
+from expset import Expset
+
+WINDOW = timedelta(seconds=2)
 GROUP = "notifier"
-
-
-def expset(client: Redis, command: str, *args: str | float) -> Any:
-    return client.execute_command(f"EXPSET.{command}", *args)  # type: ignore[no-untyped-call]
-
-
-def heartbeat(client: Redis, room: str, user: str) -> bool:
-    """Return True if the user was not in the room before."""
-    return bool(expset(client, "TOUCH", room, user, WINDOW_SECONDS))
-
-
-def online(client: Redis, room: str) -> set[str]:
-    return set(expset(client, "MEMBERS", room))
 
 
 def read_leavers(client: Redis, stream: str) -> Iterator[dict[str, str]]:
@@ -56,24 +46,25 @@ def check(step: str, outcome: object, expected: object) -> None:
 
 
 def play(client: Redis, room: str, stream: str) -> None:
+    sets = Expset(client)
     client.xgroup_create(stream, GROUP, id="0", mkstream=True)
 
     for user in ("alice", "bob", "carol"):
-        check(f"{user} joins", heartbeat(client, room, user), True)
-    check("online", online(client, room), {"alice", "bob", "carol"})
-    check("carol logs out", bool(expset(client, "REM", room, "carol")), True)
+        check(f"{user} joins", sets.touch(room, user, WINDOW), True)
+    check("online", set(sets.members(room)), {"alice", "bob", "carol"})
+    check("carol logs out", sets.rem(room, "carol"), 1)
 
     print("bob goes silent, alice keeps sending heartbeats")
     leavers: list[tuple[str, str, str]] = []
     deadline = time.monotonic() + 10
     while not leavers and time.monotonic() < deadline:
-        heartbeat(client, room, "alice")
+        sets.touch(room, "alice", WINDOW)
         for event in read_leavers(client, stream):
             leavers.append((event["key"], event["member"], event["reason"]))
 
     # Carol is not among them: removing a live member announces nothing.
     check("leavers", leavers, [(room, "bob", "expired")])
-    check("online", online(client, room), {"alice"})
+    check("online", set(sets.members(room)), {"alice"})
     check("unacknowledged", client.xpending(stream, GROUP)["pending"], 0)
 
 

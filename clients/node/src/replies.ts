@@ -1,0 +1,36 @@
+// Reads replies, whichever protocol and client shaped them.
+import { NEVER } from "./time.js";
+
+/** A reply whose strings are Buffers. Its shape depends on the command. */
+export type Reply = any;
+
+const NEVER_EXPIRES = -1;
+const NOT_LIVE = -2;
+
+// A client may be set to give numbers as strings.
+export const isOne = (reply: Reply): boolean => Number(reply) === 1;
+export const isLive = (reply: Reply): boolean => Number(reply) !== NOT_LIVE;
+
+export const timeLeft = (reply: Reply): number =>
+  Number(reply) === NEVER_EXPIRES ? Infinity : Number(reply);
+
+export const date = (reply: Reply): Date =>
+  Number(reply) === NEVER_EXPIRES ? NEVER : new Date(Number(reply));
+
+/** RESP3 has one array a row, and RESP2 one flat array. */
+export function rows(reply: Reply[], width: number): Reply[][] {
+  if (Array.isArray(reply[0])) return reply;
+  return Array.from({ length: reply.length / width }, (_, row) =>
+    reply.slice(row * width, (row + 1) * width),
+  );
+}
+
+/** A map comes as an object, or as names and values in turn. */
+export const fields = (reply: Reply): Record<string, Reply> =>
+  Array.isArray(reply) ? Object.fromEntries(rows(reply, 2)) : reply;
+
+/** The entries in XREAD's reply for one stream. */
+export function streamEntries(reply: Reply): [id: Buffer, fields: Buffer[]][] {
+  if (reply === null) return [];
+  return Array.isArray(reply) ? rows(reply, 2)[0]?.[1] : Object.values<Reply>(reply)[0];
+}

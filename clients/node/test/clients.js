@@ -1,0 +1,77 @@
+// The same options for both libraries, and what the tests share.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { after } from "node:test";
+import * as onIoredis from "expset/ioredis";
+import * as onNodeRedis from "expset/redis";
+import { Cluster, Redis } from "ioredis";
+import { createClient, createCluster, createSentinel } from "redis";
+
+export const LIBRARIES = ["node-redis", "ioredis"];
+export const HOUR = { hours: 1 };
+
+export const gives = async (promise, expected) => assert.deepEqual(await promise, expected);
+
+/** For servers that last as long as a test file. */
+export const fileScope = { after };
+
+/** A new key that has a feed. */
+export const newKey = () => `fed:{${randomUUID()}}`;
+export const feedOf = (key) => key.replace("fed", "feed");
+
+/** Every library, on one server and a cluster, in both protocols. */
+export const everyClient = (server, [node]) =>
+  LIBRARIES.flatMap((library) =>
+    [2, 3].flatMap((protocol) =>
+      Object.entries({ server, cluster: node }).map(([kind, target]) => ({
+        name: `${library}, ${kind}, RESP${protocol}`,
+        connect: (t, options) => connect(t, library, target, { kind, protocol, ...options }),
+      })),
+    ),
+  );
+
+export async function connect(t, library, { port }, options = {}) {
+  const { kind = "server", protocol = 3, ...rest } = options;
+  const node = { host: "127.0.0.1", port };
+  if (library === "ioredis") {
+    const client = {
+      server: () => new Redis({ ...node, protocol, ...rest }),
+      cluster: () => new Cluster([node], { redisOptions: { protocol }, ...rest }),
+      sentinel: () => new Redis({ sentinels: [node], name: "main", ...rest }),
+    }[kind]();
+    client.on("error", () => {});
+    t.after(() => client.disconnect());
+    return Object.assign(onIoredis.createExpset(client), { quit: () => client.disconnect() });
+  }
+  const shared = { RESP: protocol, ...rest };
+  const client = {
+    server: () => createClient({ socket: node, ...shared }),
+    cluster: () =>
+      createCluster({
+        rootNodes: [{ socket: node }],
+        topologyRefreshOnReconnectionAttemptStrategy: 100,
+        ...shared,
+      }),
+    sentinel: () => createSentinel({ sentinelRootNodes: [node], name: "main", ...shared }),
+  }[kind]();
+  await client.on("error", () => {}).connect();
+  const quit = () => client.isOpen && client.destroy();
+  t.after(quit);
+  return Object.assign(onNodeRedis.createExpset(client), { quit });
+}
+
+/** Starts a watch. `take` gives its next changes, without their times. */
+export async function follow(t, sets, key, options) {
+  const watch = await sets.watch(key, options);
+  t.after(() => watch.close());
+  const changes = watch[Symbol.asyncIterator]();
+  async function take(count) {
+    const taken = [];
+    while (taken.length < count) {
+      const { event, member, value, reason } = (await changes.next()).value;
+      taken.push([event, member, value, reason].filter((part) => part != null).join(" "));
+    }
+    return taken;
+  }
+  return { watch, changes, take };
+}

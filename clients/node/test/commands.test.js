@@ -1,0 +1,329 @@
+// Each command gives the same result on every client and in both protocols.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { FOREVER, ModuleNotLoadedError, NEVER } from "expset";
+import * as onIoredis from "expset/ioredis";
+import * as onNodeRedis from "expset/redis";
+import { Redis } from "ioredis";
+import { RESP_TYPES, createClient } from "redis";
+import {
+  HOUR,
+  LIBRARIES,
+  connect,
+  everyClient,
+  fileScope,
+  follow,
+  gives,
+  newKey,
+} from "./clients.js";
+import { startCluster, startServer } from "./servers.js";
+
+const [server, cluster] = await Promise.all([startServer(fileScope), startCluster(fileScope)]);
+
+const MINUTE = { minutes: 1 };
+const [DEADLINE, LATER] = [new Date("2100-01-01T00:00:00.123Z"), new Date("2101-01-01Z")];
+
+const sorted = async (promise) => (await promise).toSorted();
+const byMember = (a, b) => a.member.localeCompare(b.member);
+const assertAboutAnHour = (ms) => assert.ok(ms > 3_540_000 && ms <= 3_600_000, `${ms} ms`);
+const forAnHour = (members) => [...members].map((member) => [member, HOUR]);
+
+async function scanAll(step) {
+  const items = [];
+  let cursor = null;
+  do {
+    const page = await step(cursor);
+    items.push(...page.items);
+    cursor = page.cursor;
+  } while (cursor);
+  return items;
+}
+
+const CHECKS = {
+  async deadlines(sets, key) {
+    await gives(sets.add(key, "a", HOUR), true);
+    await gives(sets.add(key, "a", HOUR), false);
+    await gives(sets.add(key, "a", HOUR, { nx: true }), false);
+    await gives(sets.add(key, "b", HOUR, { xx: true }), false);
+    await gives(sets.add(key, "a", MINUTE, { gt: true }), false);
+    await gives(sets.add(key, "a", { days: 1 }, { lt: true }), false);
+    await gives(sets.add(key, "b", HOUR, { maxCard: 1 }), false);
+    await gives(sets.addAt(key, "b", DEADLINE), true);
+    await gives(sets.pAddAt(key, "c", LATER), true);
+    const ttls = Object.entries({ a: { minutes: 58, seconds: 60, ms: 60_000 }, d: FOREVER });
+    await gives(sets.mAdd(key, ttls), 1);
+
+    await gives(sets.card(key), 4);
+    await gives(sets.isMember(key, "a"), true);
+    await gives(sets.mIsMember(key, ["a", "x"]), [true, false]);
+    assertAboutAnHour((await sets.ttl(key, "a")).seconds * 1000);
+    assertAboutAnHour((await sets.pTtl(key, "a")).ms);
+    const each = (members, method) => Promise.all([...members].map((m) => sets[method](key, m)));
+    await gives(each("dx", "ttl"), [{ seconds: Infinity }, null]);
+    await gives(each("dx", "pTtl"), [FOREVER, null]);
+    await gives(each("bcdx", "pExpireTime"), [DEADLINE, LATER, NEVER, null]);
+    await gives(sets.members(key), ["a", "b", "c", "d"]);
+    await gives(sets.members(key, { rev: true, offset: 1, count: 2 }), ["c", "b"]);
+    await gives(sets.members(key, { count: 0 }), []);
+    await gives(sets.entries(key, { offset: 2, withTime: true, withValues: false }), [
+      { member: "c", time: LATER },
+      { member: "d", time: NEVER },
+    ]);
+
+    await gives(sets.add(key, "e", HOUR, { maxCard: 4, trim: true }), true);
+    await gives(sets.addDisplacing(key, "f", HOUR, { maxCard: 4 }), "e");
+    await gives(sets.addAtDisplacing(key, "g", LATER, { maxCard: 4 }), "f");
+    await gives(sets.addDisplacing(key, "g", FOREVER, { maxCard: 4 }), null);
+    await gives(sets.rem(key, ["g", "x"]), 1);
+    await gives(sets.pop(key), "b");
+    await gives(sets.popMembers(key, 5), ["c", "d"]);
+    await gives(sets.pop(key), null);
+    await gives(sets.entries(key), []);
+  },
+
+  async windows(sets, key) {
+    const time = new Date(Date.now() - 600_000);
+    await gives(sets.touch(key, "old", HOUR, { at: time }), true);
+    await gives(sets.touch(key, "new", HOUR, { value: "v" }), true);
+    await gives(sets.touch(key, "new", HOUR, { nx: true }), false);
+    const [oldest] = await sets.entries(key, { withTime: true });
+    assert.deepEqual(oldest, { member: "old", value: null, time });
+    await gives(sets.members(key, { within: MINUTE }), ["new"]);
+    await gives(sets.card(key, { within: MINUTE }), 1);
+    await gives(sets.touchDisplacing(key, "next", HOUR, { maxCard: 2 }), "old");
+  },
+
+  async values(sets, key) {
+    await sets.addAt(key, "a", DEADLINE, { value: "1" });
+    await sets.addAt(key, "b", LATER, { value: "" });
+    await sets.add(key, "c", FOREVER);
+    await gives(sets.update(key, "a", "2"), true);
+    await gives(sets.update(key, "x", "2"), false);
+    await gives(sets.get(key, "a"), "2");
+    await gives(sets.mGet(key, ["b", "c", "x"]), ["", null, null]);
+    const entries = [
+      { member: "a", value: "2" },
+      { member: "b", value: "" },
+      { member: "c", value: null },
+    ];
+    await gives(sets.entries(key), entries);
+    await gives(sets.entries(key, { offset: 2, withTtl: true }), [{ ...entries[2], ttl: FOREVER }]);
+    assert.deepEqual((await sets.randomEntries(key, 3)).sort(byMember), entries);
+    const scanned = await scanAll((cursor) => sets.scanEntries(key, { cursor }));
+    assert.deepEqual(scanned.sort(byMember), entries);
+    await gives(sets.popEntries(key, 3), entries);
+  },
+
+  async holders(sets, key) {
+    await gives(sets.addAt(key, "a", DEADLINE, { holder: "tab" }), true);
+    await gives(sets.add(key, "a", FOREVER, { holder: "phone" }), false);
+    await gives(sets.holders(key, "a"), ["tab", "phone"]);
+    assert.deepEqual((await sets.holderEntries(key, "a"))[1], { member: "phone", ttl: FOREVER });
+    const [first] = await sets.holderEntries(key, "a", { withTime: true });
+    assert.deepEqual(first, { member: "tab", time: DEADLINE });
+    await gives(sets.release(key, "a", "tab"), 1);
+    await gives(sets.release(key, "a", "tab"), null);
+    await gives(sets.release(key, "a", "phone"), 0);
+  },
+
+  async sampling(sets, key) {
+    await gives(sets.randMember(key), null);
+    await sets.add(key, "only", HOUR);
+    await gives(sets.randMember(key), "only");
+    await gives(sets.randomMembers(key, -2), ["only", "only"]);
+    const many = new Set(Array.from({ length: 300 }, (_, number) => `m${number}`));
+    await sets.mAdd(key, forAnHour(many));
+    assert.notEqual((await sets.scan(key, { count: 20 })).cursor, null);
+    const scanned = await scanAll((cursor) => sets.scan(key, { cursor, match: "m*", count: 50 }));
+    assert.deepEqual(new Set(scanned), many);
+  },
+
+  async algebra(sets, key) {
+    const keys = [`${key}:left`, Buffer.from(`${key}:right`)];
+    await sets.mAdd(keys[0], forAnHour("abc"));
+    await sets.mAdd(keys[1], forAnHour("bcd"));
+    await gives(sorted(sets.inter(keys)), ["b", "c"]);
+    await gives(sorted(sets.union(keys)), ["a", "b", "c", "d"]);
+    await gives(sets.diff(keys), ["a"]);
+    await gives(sets.interCard(keys), 2);
+    await gives(sets.interCard(keys, { limit: 1 }), 1);
+  },
+
+  async limits(sets, key) {
+    const limit = { limit: 3, window: HOUR };
+    await gives(sets.allow(key, [{ limit: 9, window: MINUTE }, limit], { cost: 2 }), {
+      allowed: true,
+      remaining: 1,
+      retryAfter: { ms: 0 },
+      resetAfter: { ms: 3_600_000 },
+    });
+    const refused = await sets.allow(key, limit, { cost: 2 });
+    assert.equal(refused.allowed, false);
+    assertAboutAnHour(refused.retryAfter.ms);
+    assert.equal((await sets.allow(key, limit, { peek: true })).allowed, true);
+    await gives(sets.sum(key), 2n);
+  },
+
+  async weights(sets, key) {
+    const limit = { limit: 400_000, window: HOUR };
+    assert.equal((await sets.allow(key, limit, { weight: 16_000 })).remaining, 384_000);
+    const forced = await sets.allow(key, limit, { weight: 1e12, force: true });
+    assert.deepEqual(forced.retryAfter, FOREVER);
+    await gives(sets.sum(key, { within: HOUR }), 1_000_000_016_000n);
+    await gives(sets.card(key), 2);
+  },
+
+  async snapshot(sets, unique) {
+    const key = `room:${unique.replace(/[{}]/g, "")}`;
+    const feed = `feed:{app:${key}}`;
+    const before = await sets.snapshot(key, feed);
+    await sets.add(key, "a", HOUR, { value: "1" });
+    const after = await sets.snapshot(key, feed);
+    assert.deepEqual([before.members, after.members], [[], [{ member: "a", value: "1" }]]);
+    assert.ok(after.id > before.id);
+    const bare = await sets.snapshot(key, feed, { withValues: false });
+    assert.deepEqual(bare.members, [{ member: "a" }]);
+  },
+
+  async inspection(sets, key) {
+    await gives(sets.info(key), null);
+    await sets.add(key, "a", FOREVER);
+    await gives(sets.info(key), {
+      source: "header",
+      kind: "deadline",
+      unit: "ms",
+      window: { ms: 0 },
+      live: 1,
+      expired: 0,
+      persistent: 1,
+      nextExpiry: FOREVER,
+    });
+    await gives(sets.rule("other"), null);
+    await gives(sets.rule("room:1"), {
+      number: 2,
+      rule: "app:room:* FEED app:feed:{app:room:*} LINK geo:{app:room:*}",
+      stream: null,
+      feed: "app:feed:{app:room:1}",
+      links: ["geo:{app:room:1}"],
+    });
+    assert.ok((await sets.help()).some((line) => line.includes("SNAPSHOT")));
+    // The tags {a} and {b} are on different primaries.
+    const keys = [`{a}${key}`, `{b}${key}`];
+    for (const name of keys) await sets.add(name, "a", HOUR);
+    const found = scanAll((cursor) => sets.scanKeys({ cursor, match: `{?}${key}`, count: 50 }));
+    await gives(sorted(found), keys);
+  },
+};
+
+async function runChecks(sets) {
+  for (const check of Object.values(CHECKS)) await check(sets, newKey());
+}
+
+for (const client of everyClient(server, cluster)) {
+  test(`every command, with a key prefix: ${client.name}`, async (t) => {
+    await runChecks(await client.connect(t, { keyPrefix: "app:" }));
+  });
+
+  test(`the prefix is stored, and decides the node: ${client.name}`, async (t) => {
+    const [prefixed, plain] = [
+      await client.connect(t, { keyPrefix: "[p]:" }),
+      await client.connect(t),
+    ];
+    await Promise.all(cluster.map((node) => node.run("CONFIG", "RESETSTAT")));
+    for (let round = 0; round < 20; round++) {
+      const key = `${client.name}:${round}`;
+      await prefixed.add(key, "a", HOUR);
+      await gives(prefixed.union([key]), ["a"]);
+      await gives(Promise.all([plain.card(key), plain.card(`[p]:${key}`)]), [0, 1]);
+    }
+    for (const node of cluster) assert.doesNotMatch(await node.run("INFO", "errorstats"), /MOVED/);
+    const match = `${client.name}:7`;
+    await gives(
+      scanAll((cursor) => prefixed.scanKeys({ cursor, match, count: 1000 })),
+      [match],
+    );
+  });
+
+  test(`bytes stay as they are: ${client.name}`, async (t) => {
+    const sets = (await client.connect(t)).binary;
+    const [data, twin] = [Buffer.from([0, 0xff, 13, 10]), new Uint8Array([0, 0xfe, 13, 10])];
+    const key = Buffer.concat([Buffer.from(newKey()), data]);
+    await sets.add(key, data, HOUR, { value: data, holder: data });
+    await gives(sets.entries(key), [{ member: data, value: data }]);
+    await gives(sets.holders(key, data), [data]);
+    const { watch, take } = await follow(t, sets, key);
+    await sets.add(key, twin, HOUR);
+    await take(1);
+    assert.deepEqual(watch.members, [
+      { member: data, value: data },
+      { member: Buffer.from(twin), value: null },
+    ]);
+  });
+}
+
+test("a client's own reply settings change nothing, and every command is reached", async (t) => {
+  const fresh = await startServer(t);
+  const typeMapping = { [RESP_TYPES.MAP]: Map, [RESP_TYPES.SET]: Set };
+  for (const [library, options] of [
+    ["ioredis", { replyMapping: "resp3", stringNumbers: true, enableAutoPipelining: true }],
+    ["node-redis", { commandOptions: { typeMapping } }],
+  ]) {
+    const sets = await connect(t, library, fresh, { keyPrefix: "app:", ...options });
+    await runChecks(sets);
+    const key = newKey();
+    const { take } = await follow(t, sets, key);
+    await sets.add(key, "a", HOUR);
+    await gives(take(1), ["joined a"]);
+  }
+  const commands = await fresh.run("COMMAND", "LIST", "FILTERBY", "PATTERN", "expset.*");
+  const stats = (await fresh.run("INFO", "commandstats")).toLowerCase();
+  assert.ok(commands.length >= 32);
+  for (const name of commands) assert.ok(stats.includes(`_${name.toLowerCase()}:`), name);
+});
+
+test("a sum beyond 2^53 is exact, or else an error", async (t) => {
+  const [key, limit] = [newKey(), { limit: 1, window: HOUR }];
+  const sets = await connect(t, "node-redis", server);
+  const record = (weight) => sets.allow(key, limit, { weight, force: true });
+  await Promise.all([record(1), ...Array.from({ length: 9100 }, () => record(1e12))]);
+  await gives(sets.sum(key), 9_100_000_000_000_001n);
+  await assert.rejects((await connect(t, "ioredis", server)).sum(key), /stringNumbers/);
+});
+
+for (const library of LIBRARIES) {
+  test(`info previews an adoption: ${library}`, async (t) => {
+    const [sets, key] = [await connect(t, library, server), newKey()];
+    await server.run("ZADD", key, 1.5e9, "old", 4e9, "new");
+    const graced = await sets.info(key, { adopt: "s", grace: MINUTE });
+    const windowed = await sets.info(key, { adopt: "s", window: HOUR });
+    assert.deepEqual([graced.source, graced.kind, graced.window.ms], ["preview", "deadline", 6e4]);
+    assert.deepEqual([windowed.kind, windowed.window.ms, windowed.expired], ["window", 3.6e6, 1]);
+  });
+
+  test(`bad arguments are errors: ${library}`, async (t) => {
+    const [sets, key] = [await connect(t, library, server), newKey()];
+    for (const ttl of [30, "30", {}, { second: 30 }, { seconds: "30" }, undefined]) {
+      await assert.rejects(sets.add(key, "a", ttl), /needs its unit/);
+    }
+    await assert.rejects(sets.addAt(key, "a", 4e9), /valid Date/);
+    await assert.rejects(sets.add(key, "a", HOUR, { NX: true }), /unknown option 'NX'/);
+    await assert.rejects(sets.add(key, undefined, HOUR), /a string or a Buffer/);
+    await assert.rejects(sets.add(key, "a", { ms: 0 }), /invalid ttl/);
+    await gives(sets.card(key), 0);
+  });
+
+  test(`a missing module is named: ${library}`, async (t) => {
+    const sets = await connect(t, library, await startServer(t, "", { module: false }));
+    for (const call of [() => sets.card("k"), () => sets.help(), () => sets.watch("k")]) {
+      await assert.rejects(call, ModuleNotLoadedError);
+    }
+  });
+}
+
+test("the other library's client is refused", () => {
+  assert.throws(() => onIoredis.createExpset(createClient()), /expset\/redis/);
+  assert.throws(
+    () => onNodeRedis.createExpset(new Redis({ lazyConnect: true })),
+    /expset\/ioredis/,
+  );
+});

@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# What the scripts for the client packages and the examples share. They run in the project's root.
+
+tools=$PWD/target/client-tools
+venv=$tools/venv
+export PATH=$PWD/node_modules/.bin:$PATH
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore RUFF_NO_CACHE=true
+export MYPY_CACHE_DIR=$tools/mypy npm_config_audit=false npm_config_fund=false
+mkdir -p "$tools"
+
+step() { printf '\n== %s\n' "$*"; }
+
+# Usage: unless_current FILE STAMP COMMAND...
+# Runs COMMAND unless it has succeeded since FILE last changed.
+unless_current() {
+    cmp -s "$1" "$2" && return
+    "${@:3}"
+    cp "$1" "$2"
+}
+
+make_venv() {
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --no-compile -r clients/python/requirements-dev.txt
+    "$venv/bin/pip" install --quiet --no-build-isolation --editable clients/python
+}
+
+# Distributions often ship older versions, and the clients then fail in obscure ways.
+prepare_python() {
+    if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+        echo "Python 3.11 or later is needed." >&2
+        exit 1
+    fi
+    unless_current clients/python/requirements-dev.txt "$venv/installed" make_venv
+}
+
+prepare_node() {
+    if ! node -e 'const [a, b] = process.versions.node.split(".");
+                  process.exit(a > 20 || (a == 20 && b >= 19) ? 0 : 1)'; then
+        echo "Node.js 20.19 or later is needed: see https://nodejs.org" >&2
+        exit 1
+    fi
+    unless_current package-lock.json node_modules/.installed npm ci
+    tsc -p clients/node
+}
+
+# Usage: lint_python FOLDER SOURCE_FOLDER
+lint_python() {
+    "$venv/bin/ruff" check "$1"
+    "$venv/bin/ruff" format --check --exclude '*.md' "$1"
+    "$venv/bin/mypy" --strict "$2"
+}
+
+# Usage: lint_node FOLDER
+lint_node() {
+    oxlint --deny-warnings "$1"
+    prettier --check "$1/**/*.{ts,js,html,css}"
+}
+
+# Usage: build_packages FOLDER
+build_packages() {
+    mkdir -p "$1"
+    "$venv/bin/pip" wheel --quiet --no-deps --no-build-isolation --wheel-dir "$1" clients/python/
+    npm pack --silent --ignore-scripts --workspace clients/node --pack-destination "$1" >/dev/null
+}
