@@ -15,10 +15,10 @@ RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 CARGO_FLAGS ?=
 export REDIS_SERVER EXPSET_MODULE RUST_TEST_THREADS CARGO_FLAGS
 
-.PHONY: help build run demo test test-matrix examples lint valgrind soak bench install dist deb clean
+.PHONY: help build run demo test test-matrix examples clients packages presence test-presence lint valgrind soak bench install dist deb clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the module
 	@scripts/deps.sh compiler
@@ -47,6 +47,22 @@ test-matrix: ## Run the tests on every supported server (SERVERS=)
 examples: build ## Run the client examples
 	@scripts/deps.sh server python node
 	@scripts/examples.sh
+
+clients: build ## Lint and test the Python and Node.js packages
+	@scripts/deps.sh server python node
+	@scripts/clients.sh
+
+packages: ## Build the Python wheel and the npm tarball in dist/
+	@scripts/deps.sh python node
+	@scripts/packages.sh
+
+presence: build ## Start the presence app and a server for it (PORT=8080)
+	@scripts/deps.sh server node
+	@scripts/presence.sh
+
+test-presence: build ## Test the presence app in headless Chromium (CHROMIUM=)
+	@scripts/deps.sh server node chromium
+	@scripts/presence.sh test
 
 lint: ## Check formatting and run the linters
 	@scripts/deps.sh compiler shellcheck

@@ -33,6 +33,7 @@ for need; do
         ;;
     python) python3 -c 'import ensurepip' 2>/dev/null || want python3-venv python3 python python ;;
     node) has npm || want npm nodejs-npm npm node ;;
+    chromium) has "${CHROMIUM:-chromium}" || want chromium chromium chromium chromium ;;
     dpkg) has dpkg-shlibdeps || want dpkg-dev dpkg-dev dpkg dpkg ;;
     shellcheck) has shellcheck || want shellcheck ShellCheck shellcheck shellcheck ;;
     valgrind) has valgrind || want valgrind valgrind valgrind valgrind ;;

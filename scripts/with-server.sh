@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: with-server.sh COMMAND...
 # Runs COMMAND against a server of its own, which it finds by REDIS_PORT or REDIS_URL.
+# The server has the rules in EXPSET_RULES, if any.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -9,4 +10,5 @@ source "$(dirname "$0")/common.sh"
 REDIS_PORT=$(first_free_port_from $((30000 + RANDOM % 2000)))
 export REDIS_PORT REDIS_URL=redis://127.0.0.1:$REDIS_PORT
 start_server "$REDIS_PORT"
+"$REDIS_CLI" -e -p "$REDIS_PORT" CONFIG SET expset.rules "${EXPSET_RULES:-}" >/dev/null
 "$@"

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Usage: presence.sh [test]
+# Runs the presence app until Ctrl-C, or its browser test, on a server of its own.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/client-tools.sh
+source scripts/client-tools.sh
+
+# shellcheck source=scripts/common.sh
+source scripts/common.sh
+
+prepare_node
+export PORT=${PORT:-$(first_free_port_from 8080)}
+command=(node examples/presence/gateway.js)
+if [[ ${1:-} == test ]]; then
+    CHROMIUM=$(command -v "${CHROMIUM:-chromium}")
+    export CHROMIUM
+    command=(node --test --test-reporter spec --test-timeout 120000 examples/presence/presence.test.js)
+fi
+EXPSET_RULES="room:* FEED rooms" exec scripts/with-server.sh "${command[@]}"
