@@ -32,7 +32,7 @@ fn kill_9_in_the_middle_of_evicting() {
             let goal = (server.ok("XLEN left").int() + 2000).min(50_000);
             server.ok("CONFIG SET expset.active-expire yes expset.slice-us 100");
             eventually("some eviction", || server.ok("XLEN left").int() >= goal);
-            server.restart();
+            server.restart_with_repaired_aof();
             kills_midway += server.ok("EXISTS k").int();
         }
         server.check("CONFIG SET expset.active-expire yes\nEXISTS k ~> 0");
@@ -57,6 +57,20 @@ fn an_aof_cut_inside_a_transaction() {
         server.check("CONFIG SET expset.active-expire yes\nEXISTS k ~> 0");
         assert_each_is_stored_or_streamed(&server, 1000);
     }
+}
+
+#[test]
+fn a_repaired_aof_repeats_no_event_on_the_next_restart() {
+    let mut server = durable_server(1000);
+    server.check("CONFIG SET expset.active-expire yes\nEXISTS k ~> 0");
+    server.kill();
+    let file = fs::File::options().write(true).open(server.path(AOF)).unwrap();
+    // This tears the last command before the `EXEC`.
+    file.set_len(file.metadata().unwrap().len() - 18).unwrap();
+    server.restart_with_repaired_aof();
+    server.check("EXISTS k => 1\nCONFIG SET expset.active-expire yes\nEXISTS k ~> 0");
+    server.restart();
+    assert_each_is_stored_or_streamed(&server, 1000);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use tempfile::TempDir;
 
-use crate::{Client, T0, clock, eventually, poll, valgrind};
+use crate::{Client, T0, clock, eventually, pack, poll, valgrind};
 
 pub fn module_path() -> &'static str {
     static PATH: OnceLock<String> = OnceLock::new();
@@ -257,6 +257,27 @@ impl Server {
     pub fn restart(&mut self) {
         self.kill();
         self.launch().unwrap_or_else(|log| panic!("the server did not start again:\n{log}"));
+    }
+
+    /// [`Self::restart`] for a server that may be in the middle of writing its AOF. A torn transaction
+    /// is cut off first, as `redis-check-aof --fix` does. The server itself would leave the `MULTI` in
+    /// the file, and replay the commands after it on the start after this one.
+    #[track_caller]
+    pub fn restart_with_repaired_aof(&mut self) {
+        self.kill();
+        let folder = self.path("appendonlydir");
+        let manifest = fs::read_to_string(folder.join("appendonly.aof.manifest")).unwrap();
+        let newest = manifest.split_whitespace().rfind(|word| word.ends_with(".incr.aof"));
+        let path = folder.join(newest.unwrap());
+        let aof = fs::read(&path).unwrap();
+        let last = |command: &str| {
+            let packed = pack(&[command]);
+            aof.windows(packed.len()).rposition(|bytes| bytes.eq_ignore_ascii_case(&packed))
+        };
+        if let Some(start) = last("MULTI").filter(|start| Some(*start) > last("EXEC")) {
+            File::options().write(true).open(path).unwrap().set_len(start as u64).unwrap();
+        }
+        self.restart();
     }
 
     fn launch(&mut self) -> Result<(), String> {
