@@ -75,7 +75,7 @@ valgrind: build ## Run part of the tests with each server under valgrind (TEST=)
 	EXPSET_VALGRIND=1 cargo test --locked $(CARGO_FLAGS) --test server -- \
 		$(or $(TEST),add:: algebra:: allow:: announce:: lifecycle:: listing:: metadata:: rules:: windows::)
 
-soak: build ## Run mixed load with kills and failovers against a model (MINUTES=5)
+soak: build ## Run mixed load with kills, failovers and resharding against a model (MINUTES=5)
 	@scripts/deps.sh server
 	cargo run --locked --profile bench -p soak -- $(MINUTES)
 

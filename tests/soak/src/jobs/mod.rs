@@ -1,0 +1,68 @@
+//! The clients. Each has keys of its own, so it alone knows what they must hold.
+
+mod audit;
+mod example;
+mod limiter;
+mod readers;
+mod rush;
+mod writer;
+
+use std::time::{Duration, Instant};
+
+use harness::Reply;
+
+use crate::keys::{self, Kind};
+use crate::router::{Command, EntryPort, Router, ran};
+use crate::span::Span;
+use crate::topology::Topology;
+
+const WRITERS: usize = 2;
+const RUSHES: usize = 4;
+/// How long the timer, and a `reset`, may take on a busy machine.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub trait Job: Send {
+    fn step(&mut self, router: &mut Router);
+
+    /// No job is writing, no slot is moving, and the replicas have caught up.
+    fn audit(&mut self, topology: &dyn Topology);
+}
+
+/// The jobs that must know the outcome of every write.
+pub fn modelled() -> Vec<Box<dyn Job>> {
+    let mut jobs: Vec<Box<dyn Job>> =
+        vec![Box::new(example::Example::new()), Box::new(limiter::Limiter::new())];
+    jobs.extend((0..WRITERS).map(|owner| Box::new(writer::Writer::new(owner)) as _));
+    jobs
+}
+
+/// The jobs that run through a kill.
+pub fn others(entry: &EntryPort) -> Vec<Box<dyn Job>> {
+    let readers = |owner| {
+        let prefixes = Kind::ALL.iter().map(|(_, prefix)| *prefix).chain(["rush"]);
+        let keys = prefixes.flat_map(|prefix| keys::named(prefix, owner));
+        Box::new(readers::Readers::new(keys, entry)) as Box<dyn Job>
+    };
+    let rushes = (0..RUSHES).map(|owner| Box::new(rush::Rush::new(owner % WRITERS)) as _);
+    (0..WRITERS).map(readers).chain(rushes).collect()
+}
+
+/// A modelled job's pipeline. A command that was refused has no reply.
+fn run_all(router: &mut Router, commands: &[Command]) -> (Vec<Option<Reply>>, Span) {
+    let (replies, now) = Span::of(|| router.pipeline(commands));
+    let replies = replies.expect("a connection was lost, and no server had been killed");
+    let if_ran = |(command, reply)| ran(command, &reply).then_some(reply);
+    (commands.iter().zip(replies).map(if_ran).collect(), now)
+}
+
+/// Polls for [`GRACE`], and returns the last complaint if there still is one.
+fn lasting(mut complaint: impl FnMut() -> Option<String>) -> Option<String> {
+    let started = Instant::now();
+    harness::poll(|| {
+        let is_last = started.elapsed() > GRACE;
+        match complaint() {
+            Some(what) if !is_last => Err(what),
+            outcome => Ok(outcome),
+        }
+    })
+}

@@ -1,0 +1,149 @@
+//! A pipelining client that follows redirections, and outlives its servers.
+
+use std::collections::{BTreeMap, btree_map::Entry};
+use std::io::Write;
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
+use std::time::Duration;
+
+use harness::{Reply, pack};
+
+use crate::keys::tag_of;
+
+const MAX_REDIRECTIONS: usize = 4;
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// Errors which say that the command did not run, and may later.
+const REFUSALS: [&str; 6] = ["TRYAGAIN", "CLUSTERDOWN", "READONLY", "LOADING", "MOVED", "ASK"];
+
+pub type Command = Vec<String>;
+
+pub fn command(line: &str) -> Command {
+    line.split(' ').map(str::to_owned).collect()
+}
+
+/// Whether the command ran. No job expects an error other than a refusal.
+pub fn ran(command: &Command, reply: &Reply) -> bool {
+    let refused =
+        || REFUSALS.iter().any(|code| reply.to_string().starts_with(&format!("-{code} ")));
+    assert!(!reply.is_error() || refused(), "{command:?}: {reply}");
+    !reply.is_error()
+}
+
+/// The port to try first: a pair's primary, as Sentinel would name it, or any node of a cluster.
+#[derive(Clone)]
+pub struct EntryPort(Arc<AtomicU16>);
+
+impl EntryPort {
+    pub fn new(port: u16) -> Self {
+        Self(Arc::new(port.into()))
+    }
+
+    pub fn get(&self) -> u16 {
+        self.0.load(SeqCst)
+    }
+
+    pub fn set(&self, port: u16) {
+        self.0.store(port, SeqCst);
+    }
+}
+
+struct Request {
+    index: usize,
+    asking: bool,
+}
+
+pub struct Router {
+    pub entry: EntryPort,
+    /// The port for each hash tag, as `MOVED` has told it.
+    owners: BTreeMap<&'static str, u16>,
+    connections: BTreeMap<u16, (TcpStream, redis::Parser)>,
+}
+
+impl Router {
+    pub fn new(entry: &EntryPort) -> Self {
+        Self { entry: entry.clone(), owners: BTreeMap::new(), connections: BTreeMap::new() }
+    }
+
+    pub fn disconnect(&mut self) {
+        self.owners.clear();
+        self.connections.clear();
+    }
+
+    pub fn run(&mut self, command: Command) -> Option<Reply> {
+        self.pipeline(&[command])?.pop()
+    }
+
+    /// A redirected command runs after later ones. `None` is a lost connection: any may have run.
+    pub fn pipeline(&mut self, commands: &[Command]) -> Option<Vec<Reply>> {
+        let replies = self.try_pipeline(commands);
+        if replies.is_none() {
+            self.disconnect();
+        }
+        replies
+    }
+
+    fn try_pipeline(&mut self, commands: &[Command]) -> Option<Vec<Reply>> {
+        let tags: Vec<_> = commands.iter().map(|command| tag_of(&command.concat())).collect();
+        let mut replies = vec![None; commands.len()];
+        let mut unsent: BTreeMap<u16, Vec<Request>> = BTreeMap::new();
+        for (index, tag) in tags.iter().enumerate() {
+            let port = self.owners.get(tag).copied().unwrap_or(self.entry.get());
+            unsent.entry(port).or_default().push(Request { index, asking: false });
+        }
+        for _ in 0..=MAX_REDIRECTIONS {
+            for (port, requests) in std::mem::take(&mut unsent) {
+                for (index, reply) in self.exchange(port, &requests, commands)? {
+                    if let Some((port, asking)) = redirection(&reply) {
+                        if !asking {
+                            self.owners.insert(tags[index], port);
+                        }
+                        unsent.entry(port).or_default().push(Request { index, asking });
+                    }
+                    replies[index] = Some(reply);
+                }
+            }
+        }
+        replies.into_iter().collect()
+    }
+
+    fn exchange(
+        &mut self,
+        port: u16,
+        requests: &[Request],
+        commands: &[Command],
+    ) -> Option<Vec<(usize, Reply)>> {
+        let (socket, parser) = match self.connections.entry(port) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let socket = TcpStream::connect(("127.0.0.1", port)).ok()?;
+                socket.set_nodelay(true).ok()?;
+                socket.set_read_timeout(Some(TIMEOUT)).ok()?;
+                entry.insert((socket, redis::Parser::new()))
+            }
+        };
+        let mut bytes = Vec::new();
+        for request in requests {
+            if request.asking {
+                bytes.extend(pack(&["ASKING"]));
+            }
+            bytes.extend(pack(&commands[request.index]));
+        }
+        socket.write_all(&bytes).ok()?;
+        let mut receive = |request: &Request| {
+            if request.asking {
+                parser.parse_value(&*socket).ok()?;
+            }
+            Some((request.index, Reply(parser.parse_value(&*socket).ok()?)))
+        };
+        requests.iter().map(&mut receive).collect()
+    }
+}
+
+/// The port, and whether it is an `ASK`.
+fn redirection(reply: &Reply) -> Option<(u16, bool)> {
+    let text = reply.is_error().then(|| reply.to_string())?;
+    let asking = text.starts_with("-ASK ");
+    (asking || text.starts_with("-MOVED "))
+        .then(|| (text.rsplit(':').next().unwrap().parse().unwrap(), asking))
+}

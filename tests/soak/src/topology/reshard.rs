@@ -1,0 +1,41 @@
+//! The two ways to move a slot.
+
+use std::time::Duration;
+
+use harness::Server;
+
+use crate::tally::{ATOMIC_RESHARDS, RESHARDS};
+
+fn id(node: &Server) -> String {
+    node.ok("CLUSTER MYID").text()
+}
+
+/// In random order and slowly, so that sets are written, emptied, deleted and created while their
+/// feeds and links are on the other node. A key that has come to be on both fails the `MIGRATE`.
+pub fn key_by_key(slot: i64, source: &Server, target: &Server, third: &Server) {
+    target.ok(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(source)));
+    source.ok(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(target)));
+    let remaining = || source.ok(&format!("CLUSTER GETKEYSINSLOT {slot} 1000")).texts();
+    while let Some(key) = fastrand::choice(remaining()) {
+        source.ok(&format!("MIGRATE 127.0.0.1 {} {key} 0 60000", target.port()));
+        // The long pause outlasts the module's heartbeat.
+        std::thread::sleep(Duration::from_millis(if fastrand::u8(..10) == 0 { 150 } else { 5 }));
+    }
+    for node in [target, source, third] {
+        node.ok(&format!("CLUSTER SETSLOT {slot} NODE {}", id(target)));
+    }
+    RESHARDS.add(1);
+}
+
+/// Returns whether the server has atomic migration.
+pub fn start_atomic(slot: i64, source: &Server, target: &Server) -> bool {
+    if source.has_command("cluster|migrateslots") {
+        source.ok(&format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", id(target)));
+    } else if target.has_command("cluster|migration") {
+        target.ok(&format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
+    } else {
+        return false;
+    }
+    ATOMIC_RESHARDS.add(1);
+    true
+}
