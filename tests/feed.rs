@@ -150,6 +150,34 @@ fn a_feed_stands_beside_a_stream_and_is_trimmed_to_its_own_length() {
 }
 
 #[test]
+fn maxlen_defaults_to_100_000() {
+    let server = Setup::default().rules("k FEED feed").start();
+    server.ok("EXPSET.SNAPSHOT k feed");
+    server.fill("k", 101_000, 1_500_000_000_000);
+    server.check("EXISTS k ~> 0");
+    assert!((100_000..100_200).contains(&server.ok("XLEN feed").int()));
+}
+
+#[test]
+fn a_writers_acl_and_maxmemory_stop_neither_the_feed_nor_a_link() {
+    let server = Setup::frozen().rules("k FEED feed LINK data").start();
+    server.check(
+        r#"EXPSET.MADD k a 9 b 9
+           SADD data a b
+           EXPSET.SNAPSHOT k feed
+           ACL SETUSER writer on nopass ~k +@all -xadd -srem
+           AUTH writer any
+           EXPSET.SNAPSHOT k feed => -NOPERM
+           CONFIG SET maxmemory 1
+           EXPSET.REM k a => 1
+           EVAL "return redis.call('EXPSET.POP', 'k')" 0 => b
+           AUTH default any
+           EXISTS data => 0"#,
+    );
+    assert_eq!(server.feed("feed"), ["k removed a", "k removed b"]);
+}
+
+#[test]
 fn a_feed_of_another_type_holds_nothing_up() {
     let server = Setup::frozen().rules("k FEED feed").start();
     server.check("SET feed text\nEXPSET.ADD k a 1 => 1");

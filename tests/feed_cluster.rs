@@ -34,6 +34,10 @@ fn no_node_writes_outside_its_slots_and_no_reader_drifts() {
     for moved_first in 0..3 {
         a_write_goes_ahead_and_ends_in_a_reset(&cluster, next_room(), moved_first);
     }
+    a_set_that_goes_after_its_feed_has_moved_is_a_reset(&cluster, next_room(), "DEL @");
+    a_set_that_goes_after_its_feed_has_moved_is_a_reset(&cluster, next_room(), "EXPSET.POP @ 9");
+    a_set_born_on_the_target_is_a_reset(&cluster, next_room());
+    an_emptied_set_starts_afresh_while_its_feed_is_away(&cluster, next_room());
     an_atomic_migration_keeps_the_feed_going(&cluster, next_room());
 }
 
@@ -107,6 +111,51 @@ fn a_write_goes_ahead_and_ends_in_a_reset(
     finish(cluster, &keys, moved_first, slot);
     eventually("a reset", || target.feed(feed).contains(&format!("{key} reset")));
     assert!(converge(&mut reader, target, key).contains(&"reset"));
+}
+
+fn a_set_that_goes_after_its_feed_has_moved_is_a_reset(
+    cluster: &Cluster,
+    keys: [String; 3],
+    removal: &str,
+) {
+    let (source, target, [key, feed, _]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
+    let mut reader = reading(source, key, feed);
+    let slot = cluster.begin_migration(key, 0, 1);
+    cluster.migrate_key(feed, 0, 1);
+    source.ok(&removal.replace('@', key));
+    let rest = source.ok(&format!("CLUSTER GETKEYSINSLOT {slot} 9")).texts();
+    rest.iter().for_each(|key| cluster.migrate_key(key, 0, 1));
+    cluster.end_migration(slot, 1);
+    assert!(converge(&mut reader, target, key).contains(&"reset"));
+    target.check(&format!("EXISTS {key} ~> 0"));
+}
+
+fn a_set_born_on_the_target_is_a_reset(cluster: &Cluster, keys: [String; 3]) {
+    let (source, target, [key, feed, data]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
+    source.check(&format!("EXPSET.POP {key} 9\nHSET {data} d 1"));
+    let mut reader = reading(source, key, feed);
+    let slot = cluster.begin_migration(key, 0, 1);
+    source.check(&format!("EXPSET.ADD {key} d 9999 => -ASK"));
+    target.check(&format!("ASKING\nEXPSET.ADD {key} d 9999 => 1"));
+    finish(cluster, &keys, 0, slot);
+    assert!(converge(&mut reader, target, key).contains(&"reset"));
+}
+
+fn an_emptied_set_starts_afresh_while_its_feed_is_away(cluster: &Cluster, keys: [String; 3]) {
+    let (source, [key, feed, data]) = (&cluster.nodes[0], &keys);
+    reading(source, key, feed);
+    let slot = cluster.begin_migration(key, 0, 1);
+    cluster.migrate_key(feed, 0, 1);
+    source.check(&format!(
+        "HSET {data} kept 1
+         EXPSET.POP {key} 3
+         EXPSET.TOUCH {key} a 9999 => 1
+         EXPSET.ISMEMBER {key} a => 1
+         EXPSET.POP {key} => a
+         EXPSET.ADD {key} b 9999 => 1
+         EXPSET.ADD {key} c 9999 => 1"
+    ));
+    finish(cluster, &keys, 1, slot);
 }
 
 fn an_atomic_migration_keeps_the_feed_going(cluster: &Cluster, [key, feed, data]: [String; 3]) {

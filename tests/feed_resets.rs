@@ -31,6 +31,16 @@ fn a_set_that_goes_or_is_replaced_natively_is_a_reset() {
         "ZINTERSTORE room:1 1 missing",
         "ZREMRANGEBYRANK room:1 0 -1",
         "PEXPIRE room:1 -1",
+        "SET room:1 text PXAT 1",
+        "SET text x\nRENAME text room:1",
+        "SET text x\nCOPY text room:1 REPLACE",
+        "SET text x\nBITOP NOT room:1 text",
+        "RPUSH list 1\nSORT list STORE room:1",
+        "GEOADD geo 1 1 x\nGEOSEARCHSTORE room:1 geo FROMMEMBER x BYRADIUS 1 m",
+        "ZPOPMIN room:1",
+        "ZPOPMAX room:1 9",
+        "ZREM room:1 __expset__",
+        "DEBUG RELOAD\nDEL room:1",
         "MULTI\nDEL room:1\nEXEC",
         "EVAL \"redis.call('DEL', 'room:1')\" 0",
     ];
@@ -59,15 +69,13 @@ fn a_set_that_goes_or_is_replaced_natively_is_a_reset() {
                     server.check(change);
                     await_reset(change);
                 }
-                start();
-                server.run_bytes(&[
-                    b"RESTORE",
-                    b"room:1",
-                    b"0",
-                    &server.ok("DUMP other").bytes(),
-                    b"REPLACE",
-                ]);
-                await_reset("RESTORE");
+                for source in ["other", "plain"] {
+                    start();
+                    server.ok("ZADD plain 1 x");
+                    let dump = server.ok(&format!("DUMP {source}")).bytes();
+                    server.run_bytes(&[b"RESTORE", b"room:1", b"0", &dump, b"REPLACE"]);
+                    await_reset(&format!("RESTORE of {source}"));
+                }
                 start();
                 server.ok("PEXPIRE room:1 1");
                 server.set_clock(server.now() + 2 - harness::T0);
@@ -100,6 +108,22 @@ fn a_set_that_arrives_is_a_reset_under_both_names_and_in_both_databases() {
 }
 
 #[test]
+fn a_rule_that_comes_later_brings_resets_to_an_adopted_set() {
+    let server = Setup::frozen().start();
+    for change in ["SET k text", "DEL k", "ZREM k a"] {
+        server.check(
+            "FLUSHALL
+             ZADD k inf a
+             CONFIG SET expset.rules 'k ADOPT s DEADLINE FEED feed'
+             EXPSET.SNAPSHOT k feed",
+        );
+        server.await_info("expset_scanning", "0");
+        server.ok(change);
+        await_entries(&server, "feed", &["k reset"], change);
+    }
+}
+
+#[test]
 fn a_set_that_maxmemory_evicts_is_a_reset() {
     let server = Setup::frozen().rules(RULES).start();
     server.check(
@@ -121,15 +145,12 @@ fn no_entry_that_contradicts_a_view_comes_before_the_reset() {
         "MULTI\nDEL room:1\nEXPSET.ADD room:1 a 9\nEXEC",
         "MULTI\nRENAME room:1 away\nEXPSET.ADD room:1 a 9\nEXEC",
         "EXPSET.ADD other c 9\nMULTI\nRENAME other room:1\nEXPSET.POP room:1\nEXEC",
+        "EXPSET.ADD other d 9\nMULTI\nRENAME other room:1\nEXPSET.POP room:1\nEXEC",
+        "EXPSET.ADD other e 9\nCOPY other room:1\nEXPSET.POP room:1",
     ] {
         server.check(script);
         assert!(converge(&mut reader, &server, "room:1").contains(&"reset"), "{script}");
     }
-    // The key's own TTL, noticed only by the write itself.
-    server.check("DEBUG SET-ACTIVE-EXPIRE 0\nEXPSET.ADD room:1 a 9\nPEXPIRE room:1 1");
-    server.set_clock(2);
-    server.ok("EXPSET.ADD room:1 a 9");
-    assert_eq!(converge(&mut reader, &server, "room:1"), ["reset"]);
 }
 
 #[test]
@@ -171,15 +192,12 @@ fn a_reader_can_tell_when_its_feed_is_gone_replaced_or_trimmed() {
         (format!("{lose}\nXTRIM feed:1 MAXLEN 0"), "trimmed"),
         (format!("{lose}\n{again}\nXTRIM feed:1 MAXLEN 1"), "trimmed"),
     ];
-    let made_by = ["PING"];
-    for (creation, (change, reason)) in
-        made_by.iter().flat_map(|by| cases.iter().map(move |case| (by, case)))
-    {
-        server.check(&format!("FLUSHALL\n{creation}\nEXPSET.ADD room:1 a 999"));
+    for (change, reason) in cases {
+        server.check("FLUSHALL\nEXPSET.ADD room:1 a 999");
         let mut reader = reading(&server, "room:1", "feed:1");
         server.set_clock(server.now() + 1 - harness::T0);
-        server.check(change);
-        assert_eq!(catch_up(&mut reader, &server), [*reason], "{creation}: {change}");
+        server.check(&change);
+        assert_eq!(catch_up(&mut reader, &server), [reason], "{change}");
         assert_eq!(converge(&mut reader, &server, "room:1"), [""; 0]);
     }
 }

@@ -195,6 +195,28 @@ fn a_name_that_a_record_has_reads_moves_and_removes_nothing() {
 }
 
 #[test]
+fn what_has_expired_clashes_with_nothing_evicted_or_not() {
+    let server = Setup::frozen().timer_off().start();
+    let (value, stale) = ("\x1ev1:ax", format!("\x1eh1:b{}:lapses", T0 + 1000));
+    server.check(&format!(
+        "EXPSET.ADD k a 1 VALUE x
+         EXPSET.ADD k b 1 HOLDER lapses
+         EXPSET.ADD k b 9 HOLDER stays
+         EXPSET.MADD lookalike a 9 {value} 1"
+    ));
+    server.set_clock(1000);
+    server.check(&format!(
+        "EXPSET.MADD k {value} 5 {stale} 6 => 2
+         EXPSET.ADD k a 9 => 1
+         EXPSET.ADD k b 9 HOLDER stays
+         EXPSET.MGET k a b => [nil nil]
+         EXPSET.CARD k => 4
+         EXPSET.UPDATE lookalike a x => 1
+         EXPSET.MEMBERS lookalike WITHVALUES => [a x]"
+    ));
+}
+
+#[test]
 fn a_member_in_the_band_stops_a_conversion() {
     let server = Setup::frozen().start();
     server.check("EXPSET.ADD k a 9\nZADD k 8.1e15 native");

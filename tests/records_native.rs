@@ -35,6 +35,25 @@ fn a_sweep_of_many_orphans_spares_the_rest() {
 }
 
 #[test]
+fn a_sweep_is_not_forgotten_when_the_set_travels() {
+    for interruption in [
+        "RENAME k j\nRENAME j k",
+        "COPY k j\nRENAME j k",
+        "SELECT 1\nSWAPDB 0 1",
+        "MOVE k 1\nSELECT 1",
+    ] {
+        Setup::frozen().timer_off().start().check(&format!(
+            "EXPSET.ADD k a 9 VALUE x
+             EXPSET.ADD k b inf
+             ZREM k a
+             {interruption}
+             CONFIG SET expset.active-expire yes
+             ZCARD k ~> 2"
+        ));
+    }
+}
+
+#[test]
 fn orphans_never_reappear() {
     with_plain_replica(Setup::frozen().timer_off(), |server| {
         for join in ["EXPSET.ADD k a 5", "EXPSET.MADD k a 5", "EXPSET.ADD k a 5 NX MAXCARD 2"] {
@@ -99,6 +118,7 @@ fn a_header_is_repaired_with_its_features_and_removed_from_a_stores_result() {
             "ZINTERSTORE to 2 w w",
             "ZUNIONSTORE to 1 w WEIGHTS 0",
             "ZUNIONSTORE to 1 w WEIGHTS 0.5",
+            "ZUNIONSTORE to 2 w k WEIGHTS 1 0",
             "ZUNIONSTORE to 2 w k",
             "ZUNIONSTORE to 1 w WEIGHTS -1",
         ] {

@@ -49,7 +49,6 @@ impl Draw<'_> {
         let allowed = self.key.ends_with(":held")
             || rule_for(self.key).is_some() && self.random.u8(0..20) == 0;
         let holder = (allowed && self.random.u8(0..3) > 0).then(|| self.holder());
-        let holder = holder.filter(|name| !name.is_empty() || rule_for(self.key).is_none());
         (holder, (allowed && self.random.bool()).then(|| self.value()))
     }
 
@@ -72,10 +71,10 @@ impl Draw<'_> {
             value.as_ref().map(|value| format!("VALUE {}", word(Some(value)))),
         ];
         options.iter().flatten().for_each(|option| command += &format!(" {option}"));
-        let holder = holder.unwrap_or("");
-        if rule_for(self.key).is_some() && (value.is_some() || !holder.is_empty()) {
+        if rule_for(self.key).is_some() && (value.is_some() || holder.is_some()) {
             return step(command, "-LINK");
         }
+        let holder = holder.unwrap_or("");
 
         let was_live = set.members.contains_key(&member);
         let old = set.members.get(&member).and_then(|member| member.holders.get(holder));
