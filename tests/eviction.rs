@@ -239,3 +239,17 @@ fn eviction_waits_while_the_primary_may_not_write() {
     server.set_clock(1100);
     server.check("EXISTS s ~> 0");
 }
+
+/// With `hz 1`, a heartbeat alone would leave a second between removals.
+#[test]
+fn a_lazy_set_goes_between_slow_heartbeats() {
+    let server = Setup::default().config("hz 1\ndynamic-hz no").start();
+    server.await_info("expset_scanning", "0");
+    let beats = || server.info("lru_clock");
+    eventually("a removal before the next heartbeat", || {
+        let before = beats();
+        server.check("EXPSET.ADD k a 0.001\nEXISTS k ~> 0");
+        server.check("EXPSET.ADD k a 0.001\nEXISTS k ~> 0");
+        beats() == before
+    });
+}
