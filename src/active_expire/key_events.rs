@@ -143,6 +143,15 @@ pub(super) fn discover(ctx: &mut Context, key: &Str) -> bool {
         set.track_as_found();
         return true;
     }
-    tracker::forget(ctx, key.bytes());
+    on_missing(ctx, key.bytes());
     false
+}
+
+/// For a key that turns out to hold no set. If it was tracked, no event has said so yet: its own TTL
+/// has run out, and the server has still to delete it.
+pub(super) fn on_missing(ctx: &Context, key: &[u8]) {
+    if tracker::info(ctx, key).is_some() {
+        tracker::forget(ctx, key);
+        feed_reset::request(ctx, key, Cause::Gone);
+    }
 }

@@ -1,11 +1,12 @@
 //! One key's share of a slice: read it afresh, remove one batch, and schedule the next visit.
 
+use super::key_events::on_missing;
 use crate::format::time::{Deadline, Millis};
 use crate::schedule::Backlog;
 use crate::server::{Context, Mode, Str, guarded};
 use crate::set::{ExpiringSet, WhenBlocked};
 use crate::stats::{EVICTION_ERRORS, KEY_VISITS};
-use crate::tracker::{self, TRACKER};
+use crate::tracker::TRACKER;
 use crate::{Db, config};
 
 /// How long an expired member waits for a stream that cannot be written.
@@ -45,7 +46,7 @@ impl Visits {
             self.expire_and_reschedule(&mut set, db)
         });
         outcome.flatten().unwrap_or_else(|| {
-            tracker::forget(ctx, key.bytes());
+            on_missing(ctx, key.bytes());
             Outcome::Done
         })
     }
