@@ -151,6 +151,31 @@ fn no_entry_that_contradicts_a_view_comes_before_the_reset() {
         server.check(script);
         assert!(converge(&mut reader, &server, "room:1").contains(&"reset"), "{script}");
     }
+    // The key's own TTL, noticed only by the write itself.
+    server.check("DEBUG SET-ACTIVE-EXPIRE 0\nEXPSET.ADD room:1 a 9\nPEXPIRE room:1 1");
+    server.set_clock(2);
+    server.ok("EXPSET.ADD room:1 a 9");
+    assert_eq!(converge(&mut reader, &server, "room:1"), ["reset"]);
+}
+
+#[test]
+fn a_key_ttl_is_a_reset_also_when_the_timer_or_a_scan_is_first_to_find_it_over() {
+    for (ttl, look) in [(1, "PING"), (999, "CONFIG SET expset.rules 'room:* FEED feed:* PUBLISH'")]
+    {
+        let server = Setup::frozen().rules(RULES).start();
+        server.check(&format!(
+            "DEBUG SET-ACTIVE-EXPIRE 0
+             EXPSET.ADD room:1 a {ttl}
+             EXPSET.SNAPSHOT room:1 feed:1
+             PEXPIRE room:1 500"
+        ));
+        server.await_info("expset_scanning", "0");
+        server.set_clock(1000);
+        server.ok(look);
+        server.await_info("expset_tracked_keys", "0");
+        server.check("EXISTS room:1 => 0");
+        await_entries(&server, "feed:1", &["room:1 reset"], look);
+    }
 }
 
 #[test]
