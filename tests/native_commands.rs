@@ -72,6 +72,61 @@ fn a_result_is_followed_to_the_end_of_its_transaction() {
 }
 
 #[test]
+fn a_result_is_followed_past_a_deletion_and_a_script() {
+    with_plain_replica(Setup::frozen(), |server| {
+        server.check(
+            r#"EXPSET.ADD k a 1
+               ZADD scratch 1 old
+               MULTI
+               DEL scratch
+               ZUNIONSTORE scratch 1 k
+               EVAL "return redis.call('ZCARD', 'scratch')" 0
+               RENAME scratch built
+               EXEC
+               ZRANGE built 0 -1 => [a]"#,
+        );
+    });
+}
+
+#[test]
+fn a_rename_that_does_not_move_the_set_puts_no_header_on_its_target() {
+    with_plain_replica(Setup::frozen(), |server| {
+        for rest in ["RENAMENX k plain\nDEL k", "DEL k\nZADD k 1.5e12 old\nRENAME k plain"] {
+            server.check(&format!(
+                "ZADD plain 1.5e12 old
+                 EXPSET.ADD k a 1
+                 MULTI
+                 ZREMRANGEBYSCORE k -inf 0
+                 {rest}
+                 EXEC
+                 ZRANGE plain 0 -1 => [old]"
+            ));
+        }
+    });
+}
+
+#[test]
+fn a_set_that_was_just_renamed_is_repaired() {
+    let server = Setup::frozen().start();
+    server.check("EXPSET.ADD k a 1");
+    server.load(["RENAME k j", "ZREMRANGEBYSCORE j -inf 0"].map(String::from));
+    server.check("EXPSET.MEMBERS j => [a]");
+}
+
+#[test]
+fn a_refused_command_resets_no_feed() {
+    let server = Setup::default().rules("k FEED f").start();
+    server.check(
+        "EXPSET.ADD k a 9999
+         EXPSET.SNAPSHOT k f
+         RENAME missing k => -no such key
+         COPY missing k => 0",
+    );
+    server.await_heartbeats();
+    server.check("XLEN f => 0");
+}
+
+#[test]
 fn an_old_clean_up_job_leaves_the_set_expiring() {
     with_plain_replica(Setup::frozen(), |server| {
         server.check(&format!(

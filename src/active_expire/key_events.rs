@@ -28,13 +28,11 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
             }
         }
         KeyEvent::Renamed(target) => {
-            // A target that is still tracked was not replaced: a `RENAMENX` failed.
-            if let Some(repair) = repair::PENDING.remove(db, name)
-                && tracker::info(ctx, target).is_none()
-            {
+            if let Some(repair) = repair::PENDING.remove(db, name) {
                 repair::request(ctx, target, repair);
             }
         }
+        KeyEvent::MaybeRenamed(targets) => on_maybe_renamed(ctx, key, targets, tracked),
         KeyEvent::Arrived => on_arrived(ctx, key),
         KeyEvent::Stored => on_stored(ctx, key, tracked),
         _ if repair::PENDING.get(db, name).is_some() => {}
@@ -44,6 +42,24 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         | KeyEvent::Removed
         | KeyEvent::RangeRemoved => {
             on_members_changed(ctx, event, key, tracked);
+        }
+    }
+}
+
+/// On a guess, a header may be removed but never put back: on the wrong key, that would lose data.
+fn on_maybe_renamed(ctx: &Context, key: &Str, targets: &[Box<[u8]>], tracked: Option<SetInfo>) {
+    let repair = match repair::PENDING.get(ctx.db(), key.bytes()) {
+        Some(Repair::RestoreHeader(_)) => {
+            return report_lost_header(key, "it was renamed or deleted before its header was back");
+        }
+        Some(repair) => repair,
+        None if tracked.is_some() => Repair::Inspect,
+        None => return,
+    };
+    // A target that is still tracked has not been replaced.
+    for target in targets.iter().filter(|target| tracker::info(ctx, target).is_none()) {
+        if repair == Repair::StripHeader || repair::PENDING.get(ctx.db(), target).is_none() {
+            repair::request(ctx, target, repair);
         }
     }
 }

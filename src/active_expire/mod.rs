@@ -22,7 +22,7 @@ use std::ffi::CStr;
 
 pub use key_events::on_key_event;
 pub use repair::run_for as run_repairs_for;
-use scan::SCAN;
+use scan::{SCAN, Scan};
 pub use slice::run as run_slice;
 
 use crate::config;
@@ -45,6 +45,7 @@ pub fn watch_for_feeds(ctx: &Context) {
 }
 
 pub fn on_heartbeat(ctx: &mut Context, period: Millis) {
+    SCAN.with(Scan::look_for_arrivals);
     TRACKER.with(|tracker| {
         tracker.heartbeat_period = period;
         refresh(tracker, ctx);
@@ -70,7 +71,6 @@ pub fn on_event(ctx: &Context, event: Event) {
                     scan::request();
                 }
             }
-            Event::NamesUsed(names) => SCAN.with(|scan| scan.look_for(names)),
             Event::SlotsArrived => scan::request(),
             Event::SlotsLeft => {
                 tracker.schedule.clear(None);

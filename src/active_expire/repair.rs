@@ -21,6 +21,8 @@ use crate::tracker::may_write;
 pub enum Repair {
     RestoreHeader(Header),
     StripHeader,
+    /// Nothing to undo, but a set may have come to the key with no event.
+    Inspect,
 }
 
 pub static PENDING: Pending<Repair> = Pending::new();
@@ -57,6 +59,7 @@ fn run(ctx: &mut Context, key: &Str, repair: Repair) {
             HEADERS_REPAIRED.add(set::restore_header(ctx, key, header).into());
             discover(ctx, key);
         }
+        Repair::Inspect => on_arrived(ctx, key),
         // Under an `ADOPT` rule, the result is a set that has just arrived.
         Repair::StripHeader => {
             set::strip_header(ctx, key);

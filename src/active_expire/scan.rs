@@ -2,7 +2,7 @@
 
 use lazy_static::lazy_static;
 
-use crate::server::{Context, Cursor, Global, OwnedStr};
+use crate::server::{Context, Cursor, Global, OwnedStr, take_arrivals};
 use crate::{Db, config};
 
 const BUCKETS_PER_STEP: usize = 32;
@@ -48,7 +48,11 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn look_for(&mut self, mut names: Vec<Box<[u8]>>) {
+    pub fn look_for_arrivals(&mut self) {
+        let mut names = take_arrivals();
+        if names.is_empty() {
+            return;
+        }
         self.names.append(&mut names);
         self.name_databases.clear();
         // A scan would not tell a feed's readers which sets are new.
@@ -67,6 +71,8 @@ impl Scan {
     }
 
     pub fn step(&mut self, ctx: &mut Context) -> Step {
+        // These come first. Once the cursor has found a set, its arrival is taken for known.
+        self.look_for_arrivals();
         match self.names.is_empty() {
             true => Step::Scanned(self.step_by_cursor(ctx)),
             false => Step::Named(self.step_by_name(ctx)),

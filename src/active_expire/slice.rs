@@ -10,7 +10,7 @@ use super::{has_background_work, key_events, refresh, repair, sweep};
 use crate::format::time::Millis;
 use crate::server::{Context, OwnedStr, record_latency};
 use crate::stats::LONGEST_SLICE_US;
-use crate::tracker::{Role, TRACKER, may_write};
+use crate::tracker::{self, Role, TRACKER, may_write};
 use crate::{Db, config};
 
 pub fn run(ctx: &mut Context) {
@@ -79,6 +79,9 @@ fn background_step(ctx: &mut Context) -> bool {
         ctx.select(*db);
         match step {
             Step::Scanned(_) => _ = key_events::discover(ctx, name),
+            // A value that replaces a set takes it out of the schedule. So this command failed, or
+            // was for another database, or the arrival has been dealt with.
+            Step::Named(_) if tracker::info(ctx, name.bytes()).is_some() => {}
             Step::Named(_) => key_events::on_arrived(ctx, name),
         }
     }

@@ -132,7 +132,7 @@ fn add_many(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
 pub const TOUCH: Command = Command {
     name: c"expset.touch",
     summary: c"Records that a member was seen, in a set that keeps a window of time.",
-    complexity: c"O(log N), plus O(E) to widen a window over E expired members",
+    complexity: c"O(log N). Widening the window takes O(E) for E expired members, or O(N) with named holders",
     since: c"0.1.0",
     arity: -4,
     fast: true,

@@ -33,7 +33,7 @@ fn snapshot(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     // A key of the wrong type must not leave a feed behind. And only a set that is tracked gets a
     // `reset` when it goes.
     if let Some(mut set) = read(ctx, key)? {
-        set.track_as_found();
+        set.reset_feed_if_unknown();
     }
     feed_reset::write_if_owed(ctx, key);
     let id = Some(Reply::Bulk(feed::position(ctx, feed)?));

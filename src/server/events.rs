@@ -1,10 +1,13 @@
 //! Server events, reduced to what the module cares about.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::valkey::{has_generic_event_bug, is_valkey, take_arrivals, watch_for_arrivals};
+use super::valkey::{
+    forget_abandoned_transactions, has_generic_event_bug, is_valkey, watch_for_arrivals,
+};
 use super::{Context, KeyType, Module, Str, guarded, key_events};
 use crate::Db;
 
@@ -15,8 +18,6 @@ pub enum Event {
     /// One database, or all.
     Flushed(Option<Db>),
     Swapped(Db, Db),
-    /// Values may have come to these names, in any database, with no keyspace event.
-    NamesUsed(Vec<Box<[u8]>>),
     /// An atomic slot import has ended. A scan made during it did not see its keys.
     SlotsArrived,
     /// Whole slots may have gone, with no event for each key.
@@ -39,13 +40,23 @@ pub(super) fn subscribe<M: Module>(ctx: &Context) {
     ];
     ids.push(if is_valkey() { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION });
     if has_generic_event_bug() {
-        ids.push(raw::REDISMODULE_EVENT_KEY);
         watch_for_arrivals(ctx);
     }
     for id in ids {
         listen(ctx, id, Some(on_server_event::<M>));
     }
+    LISTENING_FOR_UNLINKS.store(false, Relaxed);
+    listen_for_unlinks::<M>(ctx, has_generic_event_bug());
     key_events::subscribe::<M>(ctx);
+}
+
+static LISTENING_FOR_UNLINKS: AtomicBool = AtomicBool::new(false);
+
+/// Ending a subscription that does not exist would make the server call a null pointer.
+fn listen_for_unlinks<M: Module>(ctx: &Context, listening: bool) {
+    if LISTENING_FOR_UNLINKS.swap(listening, Relaxed) != listening {
+        listen(ctx, raw::REDISMODULE_EVENT_KEY, listening.then_some(on_server_event::<M>));
+    }
 }
 
 /// No callback ends the subscription. A server that lacks the event refuses, which does no harm.
@@ -75,23 +86,14 @@ unsafe extern "C" fn on_server_event<M: Module>(
                 return key_events::on_key_unlinked::<M>(&mut ctx, subevent, name);
             }
             (raw::REDISMODULE_EVENT_CRON_LOOP, _) => {
-                let names = take_arrivals();
-                if !names.is_empty() {
-                    M::on_event(&ctx, Event::NamesUsed(names));
-                }
-
+                forget_abandoned_transactions();
                 let hz = (*data.cast::<raw::RedisModuleCronLoopInfo>()).hz;
                 return M::on_heartbeat(&mut ctx, (1000 / hz.max(1)).into());
             }
             (raw::REDISMODULE_EVENT_LOADING, _) => {
                 // With any subscriber to KEY, a load that replaces a key aborts the server.
                 if has_generic_event_bug() {
-                    let callback: raw::RedisModuleEventCallback = Some(on_server_event::<M>);
-                    listen(
-                        &ctx,
-                        raw::REDISMODULE_EVENT_KEY,
-                        callback.filter(|_| !ctx.is_loading()),
-                    );
+                    listen_for_unlinks::<M>(&ctx, !ctx.is_loading());
                 }
                 Event::RoleChanged
             }

@@ -16,13 +16,15 @@
 //! - A command filter notes the names that values may be about to arrive at. It runs before the
 //!   command, and does not know the database. So the next cron run reports the names, and they are
 //!   tried in every database.
+//! - When a key goes that the running command or transaction renames, its value may be going to the
+//!   new name. That is a guess: the `RENAME` may fail, or another command may have removed the key.
 //!
 //! ```text
-//! filter sees RENAME a b ---------------------> running -> next command -> run -> cron
-//!                       `-> in MULTI: queued -> EXEC -'
+//! filter sees RENAME a b -----------------------> names: b          -> the next cron run
+//!                       `-> in MULTI: queued -> EXEC `-> renames: a > b -> until the next command
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -44,7 +46,7 @@ const ARRIVING_COMMANDS: [(&str, c_int); 6] = [
 
 const TRANSACTION_ENDS: [&str; 3] = ["EXEC", "DISCARD", "RESET"];
 
-type Name = Box<[u8]>;
+pub type Name = Box<[u8]>;
 
 struct Arrival {
     name: Name,
@@ -54,25 +56,32 @@ struct Arrival {
 
 #[derive(Default)]
 struct Arrivals {
-    /// Those of the latest command or `EXEC`.
-    running: Vec<Arrival>,
-    run: Vec<Name>,
     /// By client. A filter sees a command when `MULTI` queues it, not when it runs.
     queued: BTreeMap<u64, Vec<Arrival>>,
+    names: Vec<Name>,
+    /// The new names, by the old, in the running command, `EXEC` or script.
+    renames: BTreeMap<Name, BTreeSet<Name>>,
 }
 
 impl Arrivals {
-    fn next_command(&mut self, arrivals: Vec<Arrival>) {
-        let earlier = std::mem::replace(&mut self.running, arrivals);
-        self.run.extend(earlier.into_iter().map(|arrival| arrival.name));
-        ANY_RUNNING.store(!self.running.is_empty(), Relaxed);
+    fn about_to_run(&mut self, Arrival { name, source }: Arrival) {
+        if let Some(source) = source {
+            self.renames.entry(source).or_default().insert(name.clone());
+            ANY_RENAMES.store(true, Relaxed);
+        }
+        self.names.push(name);
+    }
+
+    fn command_ended(&mut self) {
+        self.renames = BTreeMap::new();
+        ANY_RENAMES.store(false, Relaxed);
     }
 }
 
 static ARRIVALS: Global<Arrivals> =
-    Global::new(Arrivals { running: Vec::new(), run: Vec::new(), queued: BTreeMap::new() });
+    Global::new(Arrivals { queued: BTreeMap::new(), names: Vec::new(), renames: BTreeMap::new() });
 /// Saves most commands the lock.
-static ANY_RUNNING: AtomicBool = AtomicBool::new(false);
+static ANY_RENAMES: AtomicBool = AtomicBool::new(false);
 
 /// Version numbers do not tell Valkey from Redis, but only Valkey has this name.
 pub(super) fn is_valkey() -> bool {
@@ -106,8 +115,9 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
         let command = arg(0)?;
         let is = |name: &str| command.eq_ignore_ascii_case(name.as_bytes());
         let client = || api!(RedisModule_CommandFilterGetClientId)(filter);
-        if ANY_RUNNING.load(Relaxed) {
-            ARRIVALS.with(|arrivals| arrivals.next_command(Vec::new()));
+        // A script's commands come from a client without a connection.
+        if ANY_RENAMES.load(Relaxed) && client_flags(client()).is_some() {
+            ARRIVALS.with(Arrivals::command_ended);
         }
         // GET and SET, above all, are over at once.
         if command.len() < "MOVE".len() {
@@ -116,7 +126,7 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
         if TRANSACTION_ENDS.into_iter().any(is) {
             return ARRIVALS.with(|arrivals| {
                 let queued = arrivals.queued.remove(&client()).filter(|_| is("EXEC"));
-                queued.map(|queued| arrivals.next_command(queued))
+                queued.map(|queued| queued.into_iter().for_each(|one| arrivals.about_to_run(one)))
             });
         }
         let (command, position) = ARRIVING_COMMANDS.into_iter().find(|(name, _)| is(name))?;
@@ -124,31 +134,32 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
         let arrival = Arrival { name: arg(position)?.into(), source };
         ARRIVALS.with(|arrivals| match is_in_multi(client()) {
             true => arrivals.queued.entry(client()).or_default().push(arrival),
-            false => arrivals.next_command(vec![arrival]),
+            false => arrivals.about_to_run(arrival),
         });
         Some(())
     });
 }
 
-/// Where the running command or transaction renames `key` to, if it does.
-pub(super) fn rename_target(key: &[u8]) -> Option<Name> {
+/// The names that the running command, `EXEC` or script renames `key` to, at any point.
+pub(super) fn rename_targets(key: &[u8]) -> Vec<Name> {
     let find = |arrivals: &mut Arrivals| {
-        let renames_key = |arrival: &&mut Arrival| arrival.source.as_deref() == Some(key);
-        let arrival = arrivals.running.iter_mut().find(renames_key)?;
-        arrival.source = None;
-        Some(arrival.name.clone())
+        arrivals.renames.get(key).into_iter().flatten().cloned().collect()
     };
-    ANY_RUNNING.load(Relaxed).then(|| ARRIVALS.with(find)).flatten()
+    if ANY_RENAMES.load(Relaxed) { ARRIVALS.with(find) } else { Vec::new() }
 }
 
-/// The noted names whose commands have run.
-pub(super) fn take_arrivals() -> Vec<Name> {
+/// Names that values may have come to since the last call, in any database, with no keyspace event.
+/// Only for use between commands.
+pub fn take_arrivals() -> Vec<Name> {
     ARRIVALS.with(|arrivals| {
-        // A client can also disconnect in the middle of a transaction.
-        arrivals.queued.retain(|client, _| is_in_multi(*client));
-        arrivals.next_command(Vec::new());
-        std::mem::take(&mut arrivals.run)
+        arrivals.command_ended();
+        std::mem::take(&mut arrivals.names)
     })
+}
+
+/// A client can disconnect in the middle of a transaction.
+pub(super) fn forget_abandoned_transactions() {
+    ARRIVALS.with(|arrivals| arrivals.queued.retain(|client, _| is_in_multi(*client)));
 }
 
 pub(super) fn forget_arrivals() {
@@ -156,10 +167,16 @@ pub(super) fn forget_arrivals() {
 }
 
 fn is_in_multi(client: u64) -> bool {
+    client_flags(client)
+        .is_some_and(|flags| flags & u64::from(raw::REDISMODULE_CLIENTINFO_FLAG_MULTI) != 0)
+}
+
+/// `None` unless the client is connected.
+fn client_flags(client: u64) -> Option<u64> {
     // SAFETY: all zeros is a valid structure, and the server fills in the version that we name.
     unsafe {
         let mut info = raw::RedisModuleClientInfo { version: 1, ..std::mem::zeroed() };
-        api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), client) == OK
-            && info.flags & u64::from(raw::REDISMODULE_CLIENTINFO_FLAG_MULTI) != 0
+        (api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), client) == OK)
+            .then_some(info.flags)
     }
 }

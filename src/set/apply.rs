@@ -124,7 +124,7 @@ impl ExpiringSet<'_> {
 
     /// A set that the schedule lacks may have just arrived, which Valkey reports late. Its readers
     /// must hear of that before they hear of its members.
-    fn reset_feed_if_unknown(&mut self) {
+    pub fn reset_feed_if_unknown(&mut self) {
         let key = self.name().bytes();
         if tracker::lacks(self.key.context(), key) && self.key.len() > 0 {
             self.track_as_found();
