@@ -89,6 +89,17 @@ fn a_result_is_followed_past_a_deletion_and_a_script() {
 }
 
 #[test]
+fn every_result_that_passes_through_one_scratch_key_is_followed() {
+    with_plain_replica(Setup::frozen(), |server| {
+        server.check("EXPSET.ADD k a 1\nZADD out:1 1 old\nEXPSET.ADD out:2 old 1\nMULTI");
+        server
+            .load((0..40).flat_map(|n| ["ZUNIONSTORE t 1 k".into(), format!("RENAME t out:{n}")]));
+        server.ok("EXEC");
+        (0..40).for_each(|n| server.check(&format!("ZRANGE out:{n} 0 -1 => [a]")));
+    });
+}
+
+#[test]
 fn a_rename_that_does_not_move_the_set_puts_no_header_on_its_target() {
     with_plain_replica(Setup::frozen(), |server| {
         for rest in ["RENAMENX k plain\nDEL k", "DEL k\nZADD k 1.5e12 old\nRENAME k plain"] {

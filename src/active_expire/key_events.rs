@@ -4,7 +4,9 @@ use super::repair::{self, Repair};
 use super::{scan, sweep};
 use crate::format::time::Deadline;
 use crate::schedule::SetInfo;
-use crate::server::{Context, Global, Key, KeyEvent, KeyType, Mode, Str};
+use crate::server::{
+    Context, Global, Key, KeyEvent, KeyType, Mode, Str, rename_targets, take_rename_targets,
+};
 use crate::set::feed_reset::{self, Cause};
 use crate::set::{self, ExpiringSet};
 use crate::stats::HEADERS_LOST;
@@ -32,7 +34,7 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
                 repair::request(ctx, target, repair);
             }
         }
-        KeyEvent::MaybeRenamed(targets) => on_maybe_renamed(ctx, key, targets, tracked),
+        KeyEvent::MaybeRenamed => on_maybe_renamed(ctx, key, tracked),
         KeyEvent::Arrived => on_arrived(ctx, key),
         KeyEvent::Stored => on_stored(ctx, key, tracked),
         _ if repair::PENDING.get(db, name).is_some() => {}
@@ -47,19 +49,27 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
 }
 
 /// On a guess, a header may be removed but never put back: on the wrong key, that would lose data.
-fn on_maybe_renamed(ctx: &Context, key: &Str, targets: &[Box<[u8]>], tracked: Option<SetInfo>) {
-    let repair = match repair::PENDING.get(ctx.db(), key.bytes()) {
-        Some(Repair::RestoreHeader(_)) => {
-            return report_lost_header(key, "it was renamed or deleted before its header was back");
-        }
-        Some(repair) => repair,
-        None if tracked.is_some() => Repair::Inspect,
-        None => return,
-    };
+fn on_maybe_renamed(ctx: &Context, key: &Str, tracked: Option<SetInfo>) {
+    /// Any others are found at the next heartbeat.
+    const MAX_INSPECTED: usize = 16;
     // A target that is still tracked has not been replaced.
-    for target in targets.iter().filter(|target| tracker::info(ctx, target).is_none()) {
-        if repair == Repair::StripHeader || repair::PENDING.get(ctx.db(), target).is_none() {
-            repair::request(ctx, target, repair);
+    let is_unknown = |target: &[u8]| tracker::info(ctx, target).is_none();
+    match repair::PENDING.get(ctx.db(), key.bytes()) {
+        Some(Repair::RestoreHeader(_)) => {
+            report_lost_header(key, "it was renamed or deleted before its header was back");
+        }
+        Some(Repair::StripHeader) => {
+            for target in take_rename_targets(key.bytes()).iter().filter(|name| is_unknown(name)) {
+                repair::request(ctx, target, Repair::StripHeader);
+            }
+        }
+        None if tracked.is_none() => {}
+        _ => {
+            for target in rename_targets(key.bytes(), MAX_INSPECTED) {
+                if is_unknown(&target) && repair::PENDING.get(ctx.db(), &target).is_none() {
+                    repair::request(ctx, &target, Repair::Inspect);
+                }
+            }
         }
     }
 }

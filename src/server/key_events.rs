@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::valkey::{Name, has_generic_event_bug, is_valkey, rename_targets};
+use super::valkey::{has_generic_event_bug, is_valkey, may_be_renamed};
 use super::{Context, Global, Module, OK, OwnedStr, Str, guarded};
 
 /// What somebody else's command did to a key. It may not have finished yet.
@@ -32,8 +32,9 @@ pub enum KeyEvent<'a> {
     Arrived,
     /// `RENAME` is taking the value to this name. `Gone` follows.
     Renamed(&'a [u8]),
-    /// It may be taking it to one of these, and no `Arrived` will say. `Gone` follows.
-    MaybeRenamed(&'a [Name]),
+    /// It may be taking it to one of its [`super::rename_targets`], and no `Arrived` will say.
+    /// `Gone` follows.
+    MaybeRenamed,
     /// The key must not be opened.
     Gone,
 }
@@ -86,9 +87,8 @@ pub(super) fn on_key_unlinked<M: Module>(ctx: &mut Context, subevent: u64, key: 
         }
         raw::REDISMODULE_SUBEVENT_KEY_DELETED if key.raw() == OWN_KEY.load(Relaxed) => {}
         _ => {
-            let targets = rename_targets(key.bytes());
-            if !targets.is_empty() {
-                M::on_key_event(ctx, KeyEvent::MaybeRenamed(&targets), key);
+            if may_be_renamed(key.bytes()) {
+                M::on_key_event(ctx, KeyEvent::MaybeRenamed, key);
             }
             M::on_key_event(ctx, KeyEvent::Gone, key);
         }

@@ -59,7 +59,7 @@ pub use module::{Loader, Module, on_load, on_unload};
 pub use reply::Reply;
 pub use scan::Cursor;
 pub use string::{OwnedStr, Str, Suffix, header_name};
-pub use valkey::take_arrivals;
+pub use valkey::{rename_targets, take_arrivals, take_rename_targets};
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
 const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;

@@ -61,6 +61,8 @@ struct Arrivals {
     names: Vec<Name>,
     /// The new names, by the old, in the running command, `EXEC` or script.
     renames: BTreeMap<Name, BTreeSet<Name>>,
+    /// The old name, for each new one that [`take_rename_targets`] has handed out.
+    taken: BTreeMap<Name, Name>,
 }
 
 impl Arrivals {
@@ -73,13 +75,17 @@ impl Arrivals {
     }
 
     fn command_ended(&mut self) {
-        self.renames = BTreeMap::new();
+        (self.renames, self.taken) = Default::default();
         ANY_RENAMES.store(false, Relaxed);
     }
 }
 
-static ARRIVALS: Global<Arrivals> =
-    Global::new(Arrivals { queued: BTreeMap::new(), names: Vec::new(), renames: BTreeMap::new() });
+static ARRIVALS: Global<Arrivals> = Global::new(Arrivals {
+    queued: BTreeMap::new(),
+    names: Vec::new(),
+    renames: BTreeMap::new(),
+    taken: BTreeMap::new(),
+});
 /// Saves most commands the lock.
 static ANY_RENAMES: AtomicBool = AtomicBool::new(false);
 
@@ -140,12 +146,32 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
     });
 }
 
-/// The names that the running command, `EXEC` or script renames `key` to, at any point.
-pub(super) fn rename_targets(key: &[u8]) -> Vec<Name> {
-    let find = |arrivals: &mut Arrivals| {
-        arrivals.renames.get(key).into_iter().flatten().cloned().collect()
-    };
-    if ANY_RENAMES.load(Relaxed) { ARRIVALS.with(find) } else { Vec::new() }
+/// For a sorted set that is being unlinked: whether the running command, `EXEC` or script renames it.
+pub(super) fn may_be_renamed(key: &[u8]) -> bool {
+    ANY_RENAMES.load(Relaxed)
+        && ARRIVALS.with(|arrivals| {
+            // What was done for this name goes with its value, so it is handed out again.
+            if let Some((target, source)) = arrivals.taken.remove_entry(key) {
+                arrivals.renames.entry(source).or_default().insert(target);
+            }
+            arrivals.renames.contains_key(key)
+        })
+}
+
+/// Up to `count` of the names that `key` is renamed to.
+pub fn rename_targets(key: &[u8], count: usize) -> Vec<Name> {
+    ARRIVALS.with(|arrivals| {
+        arrivals.renames.get(key).into_iter().flatten().take(count).cloned().collect()
+    })
+}
+
+/// All of them, but each only once: a transaction can rename one scratch key thousands of times.
+pub fn take_rename_targets(key: &[u8]) -> BTreeSet<Name> {
+    ARRIVALS.with(|arrivals| {
+        let targets = arrivals.renames.remove(key).unwrap_or_default();
+        arrivals.taken.extend(targets.iter().map(|target| (target.clone(), key.into())));
+        targets
+    })
 }
 
 /// Names that values may have come to since the last call, in any database, with no keyspace event.
