@@ -46,14 +46,9 @@ fn add(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
 pub const ADDAT: Command = Command {
     name: c"expset.addat",
     summary: c"Adds a member that expires at a unix time in seconds.",
-    complexity: c"O(log N)",
-    since: c"0.1.0",
-    arity: -4,
-    fast: true,
-    access: Access::Add,
-    keys: Keys::First,
     args: &[Arg::KEY, MEMBER, UNIX_TIME, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
     run: handler!(add_at),
+    ..ADD
 };
 
 fn add_at(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
@@ -64,14 +59,9 @@ fn add_at(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
 pub const PADDAT: Command = Command {
     name: c"expset.paddat",
     summary: c"Adds a member that expires at a unix time in milliseconds.",
-    complexity: c"O(log N)",
-    since: c"0.1.0",
-    arity: -4,
-    fast: true,
-    access: Access::Add,
-    keys: Keys::First,
     args: &[Arg::KEY, MEMBER, UNIX_MS, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
     run: handler!(add_at_ms),
+    ..ADD
 };
 
 fn add_at_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {

@@ -40,14 +40,10 @@ fn inter(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
 pub const INTERCARD: Command = Command {
     name: c"expset.intercard",
     summary: c"Returns how many members are live in every set.",
-    complexity: c"O(M * K) for K sets, the smallest with M live members",
-    since: c"0.1.0",
-    arity: -3,
-    fast: false,
-    access: Access::Read,
     keys: Keys::CountedThenOptions,
     args: &[NUMKEYS, Arg::KEY.repeated(), Arg::integer(c"limit").after(c"LIMIT").optional()],
     run: handler!(inter_card),
+    ..INTER
 };
 
 fn inter_card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
@@ -62,13 +58,8 @@ pub const UNION: Command = Command {
     name: c"expset.union",
     summary: c"Returns the members that are live in any set.",
     complexity: c"O(M) for M live members in all the sets",
-    since: c"0.1.0",
-    arity: -3,
-    fast: false,
-    access: Access::Read,
-    keys: Keys::Counted,
-    args: &[NUMKEYS, Arg::KEY.repeated()],
     run: handler!(union),
+    ..INTER
 };
 
 fn union(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
@@ -88,13 +79,8 @@ pub const DIFF: Command = Command {
     name: c"expset.diff",
     summary: c"Returns the members that are live in the first set and in no other.",
     complexity: c"O(M * K) for K sets, the first with M live members",
-    since: c"0.1.0",
-    arity: -3,
-    fast: false,
-    access: Access::Read,
-    keys: Keys::Counted,
-    args: &[NUMKEYS, Arg::KEY.repeated()],
     run: handler!(diff),
+    ..INTER
 };
 
 fn diff(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {

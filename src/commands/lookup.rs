@@ -69,14 +69,8 @@ fn ttl(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
 pub const PTTL: Command = Command {
     name: c"expset.pttl",
     summary: c"Returns the milliseconds that a member has left.",
-    complexity: c"O(1)",
-    since: c"0.1.0",
-    arity: 3,
-    fast: true,
-    access: Access::Read,
-    keys: Keys::First,
-    args: &[Arg::KEY, MEMBER],
     run: handler!(ttl_ms),
+    ..TTL
 };
 
 fn ttl_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
@@ -87,14 +81,8 @@ fn ttl_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
 pub const PEXPIRETIME: Command = Command {
     name: c"expset.pexpiretime",
     summary: c"Returns a member's deadline as a unix time in milliseconds.",
-    complexity: c"O(1)",
-    since: c"0.1.0",
-    arity: 3,
-    fast: true,
-    access: Access::Read,
-    keys: Keys::First,
-    args: &[Arg::KEY, MEMBER],
     run: handler!(expire_time_ms),
+    ..TTL
 };
 
 fn expire_time_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
