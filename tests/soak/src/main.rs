@@ -57,6 +57,10 @@ fn soak_pair(time: Duration) {
         let bytes = pair.resting_memory();
         println!("at rest: {bytes} bytes");
         memory.push(bytes);
+        // On a slow machine, one fault can take longer than a cycle.
+        if cycle >= MIN_CYCLES && started.elapsed() >= time {
+            break;
+        }
     }
     // Buffers come and go, but a leak lifts the floor. The first cycle only warms up.
     let (early, late) = memory[1..].split_at((memory.len() - 1) / 2);

@@ -13,6 +13,8 @@ use crate::load::Load;
 use crate::router::EntryPort;
 use crate::tally::KILLS;
 
+const IO_THREADS: usize = 2;
+
 pub trait Topology {
     fn entry(&self) -> &EntryPort;
 
@@ -28,8 +30,10 @@ pub trait Topology {
 }
 
 fn setup() -> Setup {
-    let setup =
-        Setup::default().rules(RULES).config("io-threads 2").config("io-threads-do-reads yes");
+    let setup = Setup::default()
+        .rules(RULES)
+        .config(&format!("io-threads {IO_THREADS}"))
+        .config("io-threads-do-reads yes");
     // A short AOF keeps restarts quick.
     setup
         .config("auto-aof-rewrite-min-size 8mb")

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use harness::Server;
 
+use super::IO_THREADS;
 use crate::tally::{ATOMIC_RESHARDS, RESHARDS};
 
 fn id(node: &Server) -> String {
@@ -30,7 +31,12 @@ pub fn key_by_key(slot: i64, source: &Server, target: &Server, third: &Server) {
 /// Returns whether the server has atomic migration.
 pub fn start_atomic(slot: i64, source: &Server, target: &Server) -> bool {
     if source.has_command("cluster|migrateslots") {
+        // With or without a module, Valkey's IO threads can corrupt the snapshot of a slot that is
+        // being written: https://github.com/valkey-io/valkey/issues/4545
+        source.ok("CONFIG SET io-threads 1");
         source.ok(&format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {}", id(target)));
+        source.check(&format!("CLUSTER COUNTKEYSINSLOT {slot} ~> 0"));
+        source.ok(&format!("CONFIG SET io-threads {IO_THREADS}"));
     } else if target.has_command("cluster|migration") {
         target.ok(&format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
     } else {
