@@ -19,22 +19,18 @@ prepare_python
 prepare_node
 outside=$(mktemp -d)
 trap 'wait; rm -rf "$outside"' EXIT
-REDIS_SERVER=$(command -v "$REDIS_SERVER")
+# The tests start it from folders of their own.
+REDIS_SERVER=$(realpath -s "$(command -v "$REDIS_SERVER")")
+
+# The tests mostly wait for servers, so they run beside the other steps.
+"$venv/bin/pytest" --quiet --tb=short -p no:cacheprovider clients/python >"$outside/python.log" 2>&1 &
+python_tests=$!
+node --test --test-reporter spec --test-timeout 120000 clients/node/test/*.test.js >"$outside/node.log" 2>&1 &
+node_tests=$!
 
 step "Lint"
 lint_python clients/python clients/python/src
 lint_node clients/node
-
-# Both mostly wait for servers, so they run side by side.
-step "Python tests"
-node --test --test-reporter spec --test-concurrency 2 --test-timeout 120000 \
-    clients/node/test/*.test.js >"$outside/node.log" 2>&1 &
-node_tests=$!
-"$venv/bin/pytest" --quiet --tb=short -p no:cacheprovider clients/python
-
-step "Node.js tests"
-wait "$node_tests" || { cat "$outside/node.log"; exit 1; }
-tail -n 8 "$outside/node.log"
 
 step "The wheel, installed elsewhere"
 build_packages "$outside"
@@ -50,5 +46,13 @@ first_block js clients/node/README.md >"$outside/example.mjs"
 check_readme clients/node/README.md node "$outside/example.mjs"
 tsc --ignoreConfig --noEmit --allowJs --checkJs --strict --skipLibCheck --module nodenext \
     --typeRoots node_modules/@types --types node "$outside/example.mjs"
+
+step "Python tests"
+wait "$python_tests" || { cat "$outside/python.log"; exit 1; }
+tail -n 1 "$outside/python.log"
+
+step "Node.js tests"
+wait "$node_tests" || { cat "$outside/node.log"; exit 1; }
+tail -n 8 "$outside/node.log"
 
 step "Both packages passed"

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -22,6 +22,8 @@ export async function until(condition) {
 /** `scope.after` stops it. */
 export async function startServer(scope, config = "", { module = true, sentinel = false } = {}) {
   const cwd = mkdtempSync(join(tmpdir(), "expset-"));
+  const log = () => readFileSync(join(cwd, "log"), "utf8");
+  writeFileSync(join(cwd, "log"), "");
   if (!sentinel) config += '\nsave ""\nrepl-diskless-sync-delay 0';
   if (module && !sentinel) {
     config += `\nloadmodule "${process.env.EXPSET_MODULE}"\nexpset.rules "${RULES}"`;
@@ -29,13 +31,12 @@ export async function startServer(scope, config = "", { module = true, sentinel 
   for (let attempt = 0; attempt < 5; attempt++) {
     // Below the ports of the module's own tests. If one is taken, the server exits.
     const [port, busPort] = [randomInt(10_000, 20_000), randomInt(10_000, 20_000)];
-    const basics = `bind 127.0.0.1\nport ${port}\ncluster-port ${busPort}\npidfile pid\nlogfile log`;
+    const basics = `bind 127.0.0.1\nport ${port}\ncluster-port ${busPort}\nlogfile log`;
     writeFileSync(join(cwd, "conf"), `${basics}\n${config}\n`);
     const flags = sentinel ? ["--sentinel"] : [];
     const child = spawn(process.env.REDIS_SERVER, ["./conf", ...flags], { cwd, stdio: "ignore" });
     const exited = once(child, "exit");
-    // The server writes this file once it has its ports.
-    await until(() => existsSync(join(cwd, "pid")) || child.exitCode !== null);
+    await until(() => /Ready to accept|Sentinel ID/.test(log()) || child.exitCode !== null);
     if (child.exitCode !== null) continue;
 
     const admin = new Redis(port, "127.0.0.1", { protocol: 2, enableReadyCheck: false });
@@ -44,10 +45,18 @@ export async function startServer(scope, config = "", { module = true, sentinel 
       child.kill("SIGKILL");
       await exited;
     }
-    scope.after(() => kill().then(() => rmSync(cwd, { recursive: true })));
+    scope.after(async () => {
+      await kill();
+      if (log().includes("BUG REPORT")) {
+        // A hook that throws would keep the later ones from stopping their servers.
+        console.error(log());
+        process.exitCode = 1;
+      }
+      rmSync(cwd, { recursive: true });
+    });
     return { port, busPort, child, kill, run: (...command) => admin.call(...command) };
   }
-  throw new Error(readFileSync(join(cwd, "log"), "utf8"));
+  throw new Error(log());
 }
 
 export const awaitText = (server, text, ...command) =>

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import tempfile
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 from redis import Redis
 
 RULES = "fed:* FEED feed:{fed:*}; shared:* FEED feed:{} STREAM left:{} LINK geo:*"
+LISTENING = re.compile("Ready to accept|Sentinel ID")
 
 
 def until(condition, seconds=20):
@@ -28,25 +30,24 @@ class Server:
             config += '\nsave ""\nrepl-diskless-sync-delay 0'
         if module and not sentinel:
             config += f'\nloadmodule "{os.environ["EXPSET_MODULE"]}"\nexpset.rules "{RULES}"'
+        self._log = Path(self._folder.name, "log")
         for _ in range(5):
             # Below the ports of the module's own tests. If one is taken, the server exits.
             self.port, self.bus_port = random.sample(range(10_000, 20_000), 2)
             Path(self._folder.name, "conf").write_text(
                 f"bind 127.0.0.1\nport {self.port}\ncluster-port {self.bus_port}\n"
-                f"pidfile pid\nlogfile log\n{config}\n"
+                f"logfile log\n{config}\n"
             )
             if self.start():
                 self.admin = Redis("127.0.0.1", self.port, protocol=2, decode_responses=True)
                 return
-        raise RuntimeError(Path(self._folder.name, "log").read_text())
+        raise RuntimeError(self._log.read_text())
 
     def start(self):
-        # The server writes this file once it has its ports.
-        pid_file = Path(self._folder.name, "pid")
-        pid_file.unlink(missing_ok=True)
+        self._log.write_text("")
         command = [os.environ["REDIS_SERVER"], "./conf", *self._flags]
         self.process = subprocess.Popen(command, cwd=self._folder.name)
-        until(lambda: pid_file.exists() or self.process.poll() is not None)
+        until(lambda: LISTENING.search(self._log.read_text()) or self.process.poll() is not None)
         return self.process.poll() is None
 
     def run(self, *command):
@@ -58,7 +59,9 @@ class Server:
 
     def close(self):
         self.kill()
+        log = self._log.read_text()
         self._folder.cleanup()
+        assert "BUG REPORT" not in log, log
 
 
 def await_replica(primary):
