@@ -68,7 +68,10 @@ export async function follow(t, sets, key, options) {
   async function take(count) {
     const taken = [];
     while (taken.length < count) {
-      const { event, member, value, reason } = (await changes.next()).value;
+      const deadline = setTimeout(() => watch.close(), 30_000);
+      const next = await changes.next().finally(() => clearTimeout(deadline));
+      assert.ok(!next.done, `no more changes after [${taken}]`);
+      const { event, member, value, reason } = next.value;
       taken.push([event, member, value, reason].filter((part) => part != null).join(" "));
     }
     return taken;

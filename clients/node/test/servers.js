@@ -40,6 +40,7 @@ export async function startServer(scope, config = "", { module = true, sentinel 
     if (child.exitCode !== null) continue;
 
     const admin = new Redis(port, "127.0.0.1", { protocol: 2, enableReadyCheck: false });
+    admin.on("error", () => {});
     async function kill() {
       admin.disconnect();
       child.kill("SIGKILL");
@@ -75,6 +76,8 @@ export async function startCluster(scope) {
   );
   const [first, second, replica] = nodes;
   const meet = (node, other) => node.run("CLUSTER", "MEET", "127.0.0.1", other.port, other.busPort);
+  // With equal epochs, the replica's claim after a takeover can lose to its dead primary's.
+  await Promise.all(nodes.map((node, index) => node.run("CLUSTER", "SET-CONFIG-EPOCH", index + 1)));
   await first.run("CLUSTER", "ADDSLOTSRANGE", 0, 8191);
   await second.run("CLUSTER", "ADDSLOTSRANGE", 8192, 16383);
   await Promise.all([meet(first, second), meet(replica, first), meet(replica, second)]);

@@ -73,6 +73,9 @@ def await_replica(primary):
 def start_cluster(start):
     """Two primaries, and a replica of the first, which has the slot of the tag {b}."""
     nodes = first, second, replica = [start("cluster-enabled yes\nhz 100") for _ in range(3)]
+    # With equal epochs, the replica's claim after a takeover can lose to its dead primary's.
+    for epoch, node in enumerate(nodes, 1):
+        node.run("CLUSTER", "SET-CONFIG-EPOCH", epoch)
     first.run("CLUSTER", "ADDSLOTSRANGE", 0, 8191)
     second.run("CLUSTER", "ADDSLOTSRANGE", 8192, 16383)
     for node, other in [(first, second), (replica, first), (replica, second)]:
