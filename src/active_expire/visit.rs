@@ -55,18 +55,25 @@ impl Visits {
     fn expire_and_reschedule(&mut self, set: &mut ExpiringSet<'_>, db: Db) -> Option<Outcome> {
         let key = set.name().bytes();
         let mut blocked_since = None;
-        let mut stuck = false;
+        let (mut stuck, mut first) = (false, None);
         if set.has_expired() || set.is_empty() {
             let backlog = TRACKER.with(|tracker| tracker.schedule.backlog(db, key));
             blocked_since = backlog.and_then(|backlog| backlog.blocked_since);
             let before = self.removed;
-            if let Err(why) = self.expire_batch(set, &mut blocked_since) {
-                EVICTION_ERRORS.add_and_warn(1, key, format_args!("eviction has to wait: {why}"));
-                stuck = self.removed == before;
+            match self.expire_batch(set, &mut blocked_since) {
+                Ok(known) => first = known,
+                Err(why) => {
+                    EVICTION_ERRORS.add_and_warn(
+                        1,
+                        key,
+                        format_args!("eviction has to wait: {why}"),
+                    );
+                    stuck = self.removed == before;
+                }
             }
         }
         let info = Some(set.info()).filter(|info| info.size > 0)?;
-        let first = match set.first_deadline() {
+        let first = match first.unwrap_or_else(|| set.first_deadline()) {
             // A header on its own, which could not be deleted.
             Deadline::Never if stuck => self.now,
             first => first.or_max(),
@@ -84,11 +91,12 @@ impl Visits {
         })
     }
 
+    /// Returns the earliest deadline that is left, if that is known.
     fn expire_batch(
         &mut self,
         set: &mut ExpiringSet<'_>,
         blocked_since: &mut Option<Millis>,
-    ) -> Result<(), String> {
+    ) -> Result<Option<Deadline>, String> {
         if !self.all_writable {
             set.check_writable().map_err(|error| error.to_string())?;
             self.all_writable = !config::in_cluster();
@@ -101,6 +109,6 @@ impl Visits {
         let applied = set.expire_batch(when_blocked).map_err(|error| error.to_string())?;
         self.removed += applied.left;
         *blocked_since = applied.blocked.as_ref().map(|_| blocked_since.unwrap_or(self.now));
-        applied.blocked.map_or(Ok(()), Err)
+        applied.blocked.map_or(Ok(applied.first_deadline), Err)
     }
 }

@@ -4,7 +4,10 @@
 //! million keys. This is linear hashing: there are as many buckets as entries, and each insert or
 //! removal splits or merges one. Entries are packed, so a 4-byte id can stand for a name.
 
-use std::hash::{BuildHasher, Hasher, RandomState};
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::SharedSeed;
+use foldhash::quality::SeedableRandomState;
 
 use super::chunked::Chunked;
 
@@ -24,8 +27,8 @@ struct Entry<V> {
 pub struct NameTable<V> {
     entries: Chunked<Entry<V>>,
     buckets: Chunked<Id>,
-    /// Keyed, because users choose the names.
-    hasher: RandomState,
+    /// Seeded at random, because users choose the names. No reply shows the table's order.
+    hasher: SeedableRandomState,
 }
 
 impl<V> Default for NameTable<V> {
@@ -33,7 +36,10 @@ impl<V> Default for NameTable<V> {
         Self {
             entries: Chunked::default(),
             buckets: Chunked::default(),
-            hasher: RandomState::new(),
+            hasher: SeedableRandomState::with_seed(
+                std::hash::RandomState::new().hash_one(0),
+                SharedSeed::global_random(),
+            ),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use redis_module::raw;
 
 use super::key_events::ignoring_events_on;
-use super::{Context, Native, OK, OwnedStr, Str};
+use super::{Context, Native, OK, Str, Walk};
 use crate::format::layout::Scores;
 
 #[derive(Clone, Copy)]
@@ -45,12 +45,6 @@ impl KeyType {
             _ => Self::Other,
         }
     }
-}
-
-#[derive(Clone)]
-pub struct Entry {
-    pub member: OwnedStr,
-    pub score: f64,
 }
 
 /// A handle caches a pointer to the value, so it is opened on demand and closed whenever the
@@ -175,6 +169,11 @@ impl<'c> Key<'c> {
         ignoring_events_on(self.name, || unsafe { api!(RedisModule_UnlinkKey)(key) == OK })
     }
 
+    /// Only replicates. For a write that a [`Self::commit`] is about to follow.
+    pub fn replicate(&self, command: Native, args: &[&Str]) {
+        self.ctx.replicate(command, args);
+    }
+
     /// Does what the low-level writes leave out: replicates the change as `command`, breaks
     /// `WATCH`, invalidates client-side caches and raises keyspace events.
     pub fn commit(&mut self, command: Native, args: &[&Str], event: &CStr) {
@@ -199,65 +198,5 @@ impl<'c> Key<'c> {
 impl Drop for Key<'_> {
     fn drop(&mut self) {
         self.close();
-    }
-}
-
-/// The server's iterator points into the set, so it borrows the key: nothing can write meanwhile.
-pub struct Walk<'k> {
-    /// `None` once past the end.
-    key: Option<*mut raw::RedisModuleKey>,
-    backwards: bool,
-    borrow: std::marker::PhantomData<&'k mut ()>,
-}
-
-impl<'k> Walk<'k> {
-    fn start(key: &'k mut Key<'_>, scores: Scores, backwards: bool) -> Self {
-        // SAFETY: the handle is open, and the server checks the type.
-        let key = key.open().filter(|key| unsafe {
-            let seek = if backwards {
-                api!(RedisModule_ZsetLastInScoreRange)
-            } else {
-                api!(RedisModule_ZsetFirstInScoreRange)
-            };
-            seek(*key, *scores.start(), *scores.end(), 0, 0) == OK
-                && api!(RedisModule_ZsetRangeEndReached)(*key) == 0
-        });
-        Self { key, backwards, borrow: std::marker::PhantomData }
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.key.is_none()
-    }
-
-    /// Steps over up to `count` members without copying them. Returns how many there were.
-    pub fn advance(&mut self, count: usize) -> usize {
-        let mut passed = 0;
-        while passed < count && !self.is_done() {
-            // SAFETY: the handle is open and on a member, and the set has not changed.
-            self.key = self.key.filter(|key| unsafe {
-                let step = if self.backwards {
-                    api!(RedisModule_ZsetRangePrev)
-                } else {
-                    api!(RedisModule_ZsetRangeNext)
-                };
-                step(*key) != 0
-            });
-            passed += 1;
-        }
-        passed
-    }
-}
-
-impl Iterator for Walk<'_> {
-    type Item = Entry;
-
-    fn next(&mut self) -> Option<Entry> {
-        let mut score = 0.0;
-        // SAFETY: the handle is open and on a member, so the result is a copy that is ours to free.
-        let member = unsafe {
-            OwnedStr::from_raw(api!(RedisModule_ZsetRangeCurrentElement)(self.key?, &mut score))
-        };
-        self.advance(1);
-        Some(Entry { member, score })
     }
 }

@@ -128,7 +128,11 @@ unsafe extern "C" fn on_key_event<M: Module>(
         _ => return OK,
     };
     guarded(|| {
-        // The name may live on the server's stack, and opening a key with such a name is fatal.
+        if class == raw::REDISMODULE_NOTIFY_ZSET {
+            return M::on_key_event(&mut ctx, event, key);
+        }
+        // Unlike a command's argument, this name may live on the server's stack, and opening a key
+        // with such a name is fatal.
         let key = key.hold();
         if !matches!(event, KeyEvent::Arrived) {
             return M::on_key_event(&mut ctx, event, &key);

@@ -44,6 +44,7 @@ mod scan;
 mod string;
 mod timer;
 mod valkey;
+mod walk;
 
 pub use call::{CallReply, Native, Value};
 pub use command::{Access, Arg, Args, Command, Keys};
@@ -52,7 +53,7 @@ pub use context::Context;
 pub use dispatch::{EntryPoint, Handler};
 pub use events::Event;
 pub use global::Global;
-pub use key::{Entry, Key, KeyType, Mode, Walk};
+pub use key::{Key, KeyType, Mode};
 pub use key_events::KeyEvent;
 pub use log::{log_notice, log_warning, record_latency};
 pub use module::{Loader, Module, on_load, on_unload};
@@ -60,6 +61,7 @@ pub use reply::Reply;
 pub use scan::Cursor;
 pub use string::{OwnedStr, Str, Suffix, header_name};
 pub use valkey::{rename_targets, take_arrivals, take_rename_targets};
+pub use walk::{Entry, Walk};
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
 const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;

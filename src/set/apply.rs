@@ -62,6 +62,8 @@ pub struct Applied {
     pub left: usize,
     /// Why some members had to stay, or would have had to.
     pub blocked: Option<String>,
+    /// The earliest deadline that is left, if deciding on the change came upon it.
+    pub first_deadline: Option<Deadline>,
 }
 
 impl ExpiringSet<'_> {
@@ -92,7 +94,10 @@ impl ExpiringSet<'_> {
             true => change.departures.len(),
             false => change.departures.iter().take_while(is_expired).count(),
         });
-        self.remove_by_name(before, &change.old_records);
+        match before.is_empty() && !change.new_records.is_empty() {
+            true => self.key.remove_replaced(&change.old_records),
+            false => self.remove_by_name(before, &change.old_records),
+        }
         let mut news = Vec::new();
         self.store(&change, |write, joined| {
             applied.joined += usize::from(joined);
@@ -190,6 +195,7 @@ impl ExpiringSet<'_> {
         match range {
             None => Ok(0),
             Some(Range::Scores(scores)) => self.key.remove_scores(scores),
+            Some(Range::Few(scores, members)) => Ok(self.key.remove_few(scores, &members)),
             Some(Range::Ranks(ranks)) => self.key.remove_ranks(ranks),
             Some(Range::WholeSet) => {
                 let count = self.stored_count()?;

@@ -84,5 +84,7 @@ impl Reason {
 pub enum Range {
     WholeSet,
     Scores(Scores),
+    /// The same, and the few members that have them.
+    Few(Scores, Vec<OwnedStr>),
     Ranks(Ranks),
 }

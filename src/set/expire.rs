@@ -6,12 +6,15 @@ use super::change::{Change, Departure, Range, Reason};
 use super::related::Location;
 use crate::error::Result;
 use crate::format::record::{BAND, Record};
+use crate::format::time::Deadline;
 use crate::rules::Feed;
 use crate::server::{Entry, OwnedStr, Str};
 
 /// Each kind of batch takes roughly 0.1 ms, which bounds how far a slice overruns.
 const RANGE_BATCH: usize = 256;
 const NAMED_BATCH: usize = 64;
+/// Up to here, reading the expired members is cheaper than a native command on their range.
+const FEW: usize = 4;
 
 /// Ends a batch early when its members have large values or many holders.
 #[derive(Default)]
@@ -43,13 +46,15 @@ impl ExpiringSet<'_> {
 
     /// Removes the first few expired members.
     pub fn expire_batch(&mut self, when_blocked: WhenBlocked) -> Result<Applied> {
-        let mut change = Change::default();
+        let (mut change, mut first_deadline) = (Change::default(), None);
         if self.needs_names() || (self.has_records() && self.has_live()) {
             change.departures = self.first_expired();
+        } else if let Some((range, next)) = self.few_expired()? {
+            (change.expired_range, first_deadline) = (Some(range), Some(next));
         } else {
             change.expired_range = self.first_expired_range()?;
         }
-        self.apply(change, when_blocked)
+        Ok(Applied { first_deadline, ..self.apply(change, when_blocked)? })
     }
 
     /// Costs O(expired members), unless they are the whole set and nobody needs their names.
@@ -130,6 +135,29 @@ impl ExpiringSet<'_> {
         let old_records =
             records.into_iter().map(|record| record.member).filter(is_orphan).collect();
         self.apply_now(Change { old_records, ..Change::default() }).map(|_| next)
+    }
+
+    /// The steady state, in one seek: a few members have expired. Also gives the next deadline.
+    fn few_expired(&mut self) -> Result<Option<(Range, Deadline)>> {
+        if self.has_records() {
+            return Ok(None);
+        }
+        let (expired, mut members) = (self.layout.expired(self.now), Vec::new());
+        let mut next = Deadline::Never;
+        for entry in self.key.walk(self.layout.times()) {
+            if !expired.contains(&entry.score) {
+                next = self.layout.deadline(entry.score);
+                break;
+            } else if members.len() == FEW {
+                return Ok(None);
+            }
+            members.push(entry.member);
+        }
+        Ok(match members.len() {
+            0 => None,
+            count if count == self.stored_count()? => Some((Range::WholeSet, next)),
+            _ => Some((Range::Few(expired, members), next)),
+        })
     }
 
     fn first_expired_range(&mut self) -> Result<Option<Range>> {

@@ -50,6 +50,9 @@ use crate::schedule::{Lane, SetInfo};
 use crate::server::{Context, Key, KeyType, Mode, Str, header_name};
 use crate::tracker::{self, Growth};
 
+/// Up to here, looking for a name is cheaper than seeking a score.
+const TINY_SET: usize = 8;
+
 pub struct ExpiringSet<'c> {
     key: Key<'c>,
     layout: Layout,
@@ -85,7 +88,8 @@ impl<'c> ExpiringSet<'c> {
     /// missing name reads the whole of a small set.
     pub fn recognise(ctx: &'c mut Context, name: &'c Str) -> Option<Self> {
         let mut key = Key::new(ctx, name, Mode::Background);
-        let header = key.has_any(header::SCORES).then(|| read_header(&mut key)).flatten();
+        let may_have_header = key.len() <= TINY_SET || key.has_any(header::SCORES);
+        let header = may_have_header.then(|| read_header(&mut key)).flatten();
         let layout = (header.map(Header::layout))
             .or_else(|| adoption(&key).filter(|_| key.key_type() == KeyType::SortedSet))?;
         let now = key.context().now();

@@ -91,9 +91,26 @@ impl<'c> Key<'c> {
         args.len() - 1
     }
 
+    /// [`Self::remove`] for entries whose replacements follow, and will raise the events.
+    pub(super) fn remove_replaced(&mut self, names: &[OwnedStr]) {
+        let mut args = vec![self.name()];
+        args.extend(names.iter().map(|name| &**name).filter(|name| self.zrem(name)));
+        if args.len() > 1 {
+            self.replicate(Native::ZREM, &args);
+        }
+    }
+
     pub(super) fn remove_scores(&mut self, scores: Scores) -> Result<usize> {
         let args = [self.name(), &score_text(*scores.start()), &score_text(*scores.end())];
         self.context_mut().write(Native::ZREMRANGEBYSCORE, &args).map(as_count)
+    }
+
+    /// [`Self::remove_scores`] where `members` are all that have them. It saves running a command.
+    pub(super) fn remove_few(&mut self, scores: Scores, members: &[OwnedStr]) -> usize {
+        let removed = members.iter().filter(|member| self.zrem(member)).count();
+        let args = [self.name(), &score_text(*scores.start()), &score_text(*scores.end())];
+        self.commit(Native::ZREMRANGEBYSCORE, &args, c"zremrangebyscore");
+        removed
     }
 
     pub(super) fn remove_ranks(&mut self, ranks: Ranks) -> Result<usize> {
