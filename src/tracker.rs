@@ -6,6 +6,7 @@
 //!
 //! Keys in the lazy lane set no timer. Each beat takes all of them that have fallen due since the
 //! last, so a steady trickle of expiries wakes the server ten times a second, not a thousand.
+//! Under a flood of new members they are prompt like the rest, since waiting would only cost memory.
 
 use lazy_static::lazy_static;
 
@@ -19,6 +20,8 @@ use crate::server::{Context, Global};
 const HEARTBEAT_SLACK: Millis = 10;
 /// How late a lazy key may be. With `hz` under 10, the heartbeat alone would be too slow.
 const MAX_LAZY_DELAY: Millis = 100;
+/// From this many new members in a millisecond, a timer has enough to do each time that it fires.
+const FLOOD_PER_MILLI: usize = 50;
 
 lazy_static! {
     pub static ref TRACKER: Global<Tracker> = Global::default();
@@ -29,7 +32,10 @@ pub struct Tracker {
     pub role: Role,
     pub schedule: Schedule,
     pub pacer: Pacer,
-    pub heartbeat_period: Millis,
+    heartbeat_period: Millis,
+    added_since_heartbeat: usize,
+    /// Whether the time before the last heartbeat had a flood of new members.
+    flooded: bool,
     timer_due: Option<Millis>,
 }
 
@@ -72,6 +78,7 @@ pub fn track(ctx: &Context, key: &[u8], deadline: Deadline, info: SetInfo, growt
         let added = tracker.schedule.schedule_no_later_than(ctx.db(), key, time, info);
         if growth == Growth::Written {
             tracker.pacer.members_added(added);
+            tracker.added_since_heartbeat += added;
         }
         tracker.wake_to_expire(ctx, info.lane, time);
     });
@@ -94,6 +101,12 @@ pub fn lacks(ctx: &Context, key: &[u8]) -> bool {
 }
 
 impl Tracker {
+    pub fn heartbeat(&mut self, period: Millis) {
+        self.heartbeat_period = period;
+        self.flooded =
+            std::mem::take(&mut self.added_since_heartbeat) >= FLOOD_PER_MILLI * period as usize;
+    }
+
     pub fn stop_timer(&mut self, ctx: &Context) {
         ctx.stop_timer();
         self.timer_due = None;
@@ -127,6 +140,7 @@ impl Tracker {
     fn wake_to_expire(&mut self, ctx: &Context, lane: Lane, time: Millis) {
         let time = match lane {
             Lane::Prompt => time,
+            Lane::Lazy if self.flooded => time,
             Lane::Lazy if self.heartbeat_period > MAX_LAZY_DELAY => {
                 time.saturating_add(MAX_LAZY_DELAY)
             }

@@ -47,7 +47,7 @@ pub fn watch_for_feeds(ctx: &Context) {
 pub fn on_heartbeat(ctx: &mut Context, period: Millis) {
     SCAN.with(Scan::look_for_arrivals);
     TRACKER.with(|tracker| {
-        tracker.heartbeat_period = period;
+        tracker.heartbeat(period);
         refresh(tracker, ctx);
     });
     run_pending_work(ctx);

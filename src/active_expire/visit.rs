@@ -2,7 +2,7 @@
 
 use super::key_events::on_missing;
 use crate::format::time::{Deadline, Millis};
-use crate::schedule::Backlog;
+use crate::schedule::{Backlog, Lane};
 use crate::server::{Context, Mode, Str, guarded};
 use crate::set::{ExpiringSet, WhenBlocked};
 use crate::stats::{EVICTION_ERRORS, KEY_VISITS};
@@ -56,7 +56,9 @@ impl Visits {
         let key = set.name().bytes();
         let mut blocked_since = None;
         let (mut stuck, mut first) = (false, None);
-        if set.has_expired() || set.is_empty() {
+        // Asking first costs a seek, which only pays if it can save more than that.
+        let just_try = self.all_writable && set.info().lane == Lane::Lazy;
+        if just_try || set.has_expired() || set.is_empty() {
             let backlog = TRACKER.with(|tracker| tracker.schedule.backlog(db, key));
             blocked_since = backlog.and_then(|backlog| backlog.blocked_since);
             let before = self.removed;

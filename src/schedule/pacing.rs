@@ -10,13 +10,13 @@
 //!
 //! run for  slice-us + (gap - 2 ms) / 4, which adds at most 25 ms,
 //! and then while members are owed and credit is left,
-//! but never past 40 ms, or `slice-us` if that is more
+//! but never past 45 ms, or `slice-us` if that is more
 //! ```
 //!
 //! During a scan of the whole keyspace, a slice may also run for 5 x `slice-us`, with the same limit.
 //!
 //! For example, a `MADD` of 100,000 members takes 100 ms while expiry is behind. Then 800,000 are
-//! owed, with 1.6 s of credit. The next slices take 40 ms each, with clients served in between,
+//! owed, with 1.6 s of credit. The next slices take 45 ms each, with clients served in between,
 //! until either figure is used up or no expired member is left.
 
 use std::time::{Duration, Instant};
@@ -28,7 +28,7 @@ const TIMER_REST: Duration = Duration::from_millis(2);
 const GAP_DIVISOR: u32 = 4;
 const MAX_FOR_GAP: Duration = Duration::from_millis(25);
 /// The promise is 50 ms. The rest is for the last batch, and for replicating what the slice did.
-const MAX_SLICE: Duration = Duration::from_millis(40);
+const MAX_SLICE: Duration = Duration::from_millis(45);
 /// Sets do not expire until a scan has found them, and the timer rests 1 ms after every slice.
 const SLICES_PER_SCAN_STEP: u32 = 5;
 /// Announcing a member costs several times what adding it did.
@@ -136,8 +136,8 @@ mod tests {
     }
 
     #[test]
-    fn no_slice_passes_40_ms_or_a_longer_configured_one() {
-        for (slice, longest) in [(1, 40), (30, 40), (200, 200)] {
+    fn no_slice_passes_45_ms_or_a_longer_configured_one() {
+        for (slice, longest) in [(1, 45), (30, 45), (200, 200)] {
             let (mut pacer, ended) = pacer_after(true, 100_000);
             let budget = pacer.start_slice(ms(slice), ended + ms(60_000));
             assert!(budget.allows(ms(longest - 1), 0) && !budget.allows(ms(longest), 0));

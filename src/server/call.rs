@@ -94,7 +94,8 @@ impl Context {
         unsafe {
             let (replicate, name) = (api!(RedisModule_Replicate), command.0.as_ptr());
             match args {
-                // The usual `ZADD`, for which `v` would cost the server a reallocation.
+                // The usual `UNLINK` and `ZADD`, for which `v` would cost the server a reallocation.
+                [key] => replicate(self.raw, name, c"s".as_ptr(), key.raw()),
                 [key, score, member] => {
                     replicate(self.raw, name, c"sss".as_ptr(), key.raw(), score.raw(), member.raw())
                 }

@@ -114,7 +114,8 @@ impl ExpiringSet<'_> {
             self.notify(rule, &change.departures, &news);
         }
 
-        if change.writes.is_empty() && self.header.is_some() && self.is_empty() {
+        let may_be_empty = change.writes.is_empty() && self.key.probable_len() > 0;
+        if may_be_empty && self.header.is_some() && self.is_empty() {
             // The key's arrival is what will make the slot's new owner reset the feed.
             match rule.is_some_and(|rule| has_feed && self.related_key_is_moving(&rule)) {
                 true => applied.blocked = Some(MOVING.into()),

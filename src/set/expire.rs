@@ -50,7 +50,7 @@ impl ExpiringSet<'_> {
         if self.needs_names() || (self.has_records() && self.has_live()) {
             change.departures = self.first_expired();
         } else if let Some((range, next)) = self.few_expired()? {
-            (change.expired_range, first_deadline) = (Some(range), Some(next));
+            (change.expired_range, first_deadline) = (range, Some(next));
         } else {
             change.expired_range = self.first_expired_range()?;
         }
@@ -137,8 +137,8 @@ impl ExpiringSet<'_> {
         self.apply_now(Change { old_records, ..Change::default() }).map(|_| next)
     }
 
-    /// The steady state, in one seek: a few members have expired. Also gives the next deadline.
-    fn few_expired(&mut self) -> Result<Option<(Range, Deadline)>> {
+    /// The steady state, in one seek: at most a few members have expired. Also gives the next deadline.
+    fn few_expired(&mut self) -> Result<Option<(Option<Range>, Deadline)>> {
         if self.has_records() {
             return Ok(None);
         }
@@ -153,11 +153,12 @@ impl ExpiringSet<'_> {
             }
             members.push(entry.member);
         }
-        Ok(match members.len() {
+        let range = match members.len() {
             0 => None,
-            count if count == self.stored_count()? => Some((Range::WholeSet, next)),
-            _ => Some((Range::Few(expired, members), next)),
-        })
+            count if count == self.stored_count()? => Some(Range::WholeSet),
+            _ => Some(Range::Few(expired, members)),
+        };
+        Ok(Some((range, next)))
     }
 
     fn first_expired_range(&mut self) -> Result<Option<Range>> {
