@@ -41,6 +41,7 @@ mod module;
 mod register;
 mod reply;
 mod scan;
+mod shared;
 mod string;
 mod timer;
 mod valkey;
@@ -59,7 +60,8 @@ pub use log::{log_notice, log_warning, record_latency};
 pub use module::{Loader, Module, on_load, on_unload};
 pub use reply::Reply;
 pub use scan::Cursor;
-pub use string::{OwnedStr, Str, Suffix, header_name};
+pub use shared::{Shared, header_name};
+pub use string::{OwnedStr, Str, Suffix};
 pub use valkey::{rename_targets, take_arrivals, take_rename_targets};
 pub use walk::{Entry, Walk};
 

@@ -9,7 +9,7 @@ use super::after_command::job_is_queued;
 use super::callbacks::set_callbacks;
 use super::context::server_version;
 use super::register::register;
-use super::string::release_header_name;
+use super::shared::release_shared;
 use super::valkey::{forget_arrivals, is_valkey};
 use super::{Command, Context, ERR, Event, KeyEvent, OK, Str, events, guarded, info, log_warning};
 use crate::format::time::Millis;
@@ -133,7 +133,7 @@ pub unsafe fn on_unload<M: Module>() -> c_int {
         M::reset();
         forget_arrivals();
     });
-    // SAFETY: no callback is running, and the name cannot be kept in a static.
-    unsafe { release_header_name() };
+    // SAFETY: no callback is running, and the strings cannot be kept in a static.
+    unsafe { release_shared() };
     OK
 }

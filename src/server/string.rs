@@ -2,11 +2,8 @@
 
 use std::ops::Deref;
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw::RedisModuleString;
-
-use crate::format::header;
 
 /// A `&Str` is the server's own pointer, so a `&[&Str]` is an `argv` as it stands.
 #[repr(C)]
@@ -107,24 +104,6 @@ impl Drop for OwnedStr {
         // SAFETY: this gives up our one reference.
         unsafe { api!(RedisModule_FreeString)(null_mut(), self.0.as_ptr()) }
     }
-}
-
-static HEADER_NAME: AtomicPtr<RedisModuleString> = AtomicPtr::new(null_mut());
-
-/// Every command looks the header up, so its name is made once.
-pub fn header_name() -> &'static Str {
-    if HEADER_NAME.load(Relaxed).is_null() {
-        HEADER_NAME.store(OwnedStr::new(header::NAME).into_raw(), Relaxed);
-    }
-    // SAFETY: only `release_header_name` frees it.
-    unsafe { Str::from_raw(HEADER_NAME.load(Relaxed)) }
-}
-
-/// # Safety
-///
-/// No result of [`header_name`] may be used again.
-pub(super) unsafe fn release_header_name() {
-    drop(NonNull::new(HEADER_NAME.swap(null_mut(), Relaxed)).map(OwnedStr));
 }
 
 /// The last bytes of a string, without a copy.

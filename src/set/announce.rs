@@ -1,8 +1,8 @@
-//! Telling the world who left: stream entries and Pub/Sub messages.
+//! `STREAM` and `PUBLISH`: telling of the members that have expired or been trimmed.
 
 use super::change::{Departure, Reason};
 use crate::rules::Stream;
-use crate::server::{Context, Native, OwnedStr, Str};
+use crate::server::{Context, Native, OwnedStr, Shared, Str};
 use crate::stats::{EVENTS_LOST, EVENTS_PUBLISHED, EVENTS_STREAMED, EVICTION_ERRORS};
 
 /// `STREAM` and `PUBLISH` say nothing of a member that a client removed. Each comes with its index.
@@ -51,22 +51,14 @@ fn add_entries(
     may_create: bool,
 ) -> Result<(), StreamFailure> {
     let maxlen = OwnedStr::integer(stream.maxlen);
-    let [no_create, trim, about, new_id] = ["NOMKSTREAM", "MAXLEN", "~", "*"].map(OwnedStr::new);
-    let [key_field, member_field, time_field, reason_field] =
-        ["key", "member", "expired_at", "reason"].map(OwnedStr::new);
-    let mut start: Vec<&Str> =
-        vec![name, &no_create, &trim, &about, &maxlen, &new_id, &key_field, key];
-    if may_create {
-        start.remove(1);
-    }
     for (done, departure) in announced(departures) {
         let time = OwnedStr::integer(departure.deadline.counted_from(0));
-        let reason = &OwnedStr::new(departure.reason.name());
-        let end: [&Str; 6] =
-            [&member_field, &departure.member, &time_field, &time, &reason_field, reason];
-        let value = departure.value().map(|value| [b"value", value.bytes()].map(OwnedStr::new));
-        let value = value.iter().flatten().map(|word| &**word);
-        let args: Vec<&Str> = start.iter().copied().chain(end).chain(value).collect();
+        let reason = OwnedStr::new(departure.reason.name());
+        let value = departure.value().map(|value| OwnedStr::new(value.bytes()));
+        let mut args = xadd_start(name, &maxlen, may_create, key);
+        args.extend([Shared::Member.get(), &departure.member, Shared::ExpiredAt.get(), &time]);
+        args.extend([Shared::Reason.get(), &reason]);
+        args.extend(value.iter().flat_map(|value| [Shared::Value.get(), value]));
         let why = match ctx.write(Native::XADD, &args) {
             Ok(id) if id.value().bytes().is_some() => {
                 EVENTS_STREAMED.add(1);
@@ -78,6 +70,21 @@ fn add_entries(
         return Err(StreamFailure { done, retryable: true, why });
     }
     Ok(())
+}
+
+/// The arguments of an `XADD`, up to its first field, which is the set's key.
+pub fn xadd_start<'a>(
+    stream: &'a Str,
+    maxlen: &'a Str,
+    may_create: bool,
+    key: &'a Str,
+) -> Vec<&'a Str> {
+    let mut args = Vec::with_capacity(16);
+    args.push(stream);
+    args.extend((!may_create).then(|| Shared::NoMkStream.get()));
+    args.extend([Shared::MaxLen.get(), Shared::About.get(), maxlen, Shared::NewId.get()]);
+    args.extend([Shared::Key.get(), key]);
+    args
 }
 
 /// Goes through `PUBLISH`, because the module API's own function does not reach replicas.

@@ -6,13 +6,14 @@
 //! - A new stream carries the time of its creation, so that it is not taken for the one before.
 //! - An entry that cannot be written is followed by a `reset`: see [`super::feed_reset`].
 
+use super::announce::xadd_start;
 use super::change::{Departure, Reason, Write};
 use super::feed_reset;
 use super::related::{Location, MOVING, locate};
 use crate::error::{Error, Result};
 use crate::format::time::Millis;
 use crate::rules::{Feed, Rule};
-use crate::server::{Context, Global, Key, KeyType, Mode, Native, OwnedStr, Str, Value};
+use crate::server::{Context, Global, Key, KeyType, Mode, Native, OwnedStr, Shared, Str, Value};
 use crate::stats::{EVENTS_LOST, FEED_ENTRIES};
 
 pub struct FeedEntry<'a> {
@@ -81,16 +82,12 @@ pub(super) fn try_write<'a>(
         Location::Unusable(why) => return Err(failure(0, false, why)),
     };
     let maxlen = OwnedStr::integer(maxlen);
-    let [no_create, trim, about, new_id] = ["NOMKSTREAM", "MAXLEN", "~", "*"].map(OwnedStr::new);
-    let [key_field, event_field, at_field, member_field, value_field] =
-        ["key", "event", "at", "member", "value"].map(OwnedStr::new);
     for (written, entry) in entries.enumerate() {
         let (event, at) = (OwnedStr::new(entry.event), OwnedStr::integer(entry.at));
-        let mut args: Vec<&Str> = Vec::with_capacity(16);
-        args.extend([&*name, &no_create, &trim, &about, &maxlen, &new_id]);
-        args.extend([&key_field, key, &event_field, &event, &at_field, &at]);
-        args.extend(entry.member.into_iter().flat_map(|member| [&member_field, member]));
-        args.extend(entry.value.iter().flat_map(|value| [&*value_field, value]));
+        let mut args = xadd_start(&name, &maxlen, false, key);
+        args.extend([Shared::Event.get(), &event, Shared::At.get(), &at]);
+        args.extend(entry.member.into_iter().flat_map(|member| [Shared::Member.get(), member]));
+        args.extend(entry.value.iter().flat_map(|value| [Shared::Value.get(), value]));
         ctx.write(Native::XADD, &args)
             .map_err(|error| failure(written, true, &error.to_string()))?;
         FEED_ENTRIES.add(1);

@@ -12,9 +12,12 @@ use crate::server::{Entry, OwnedStr, Str, Suffix};
 
 /// The value in `record`, if that is the value record of `member`.
 pub fn value_for(member: &Str, record: &Entry) -> Option<Suffix> {
-    let parsed =
-        Record::parse(record.member.bytes()).filter(|parsed| parsed.member == member.bytes())?;
-    Some(Suffix::new(record.member.hold(), parsed.value()?.len()))
+    value_length(member, record).map(|length| Suffix::new(record.member.hold(), length))
+}
+
+fn value_length(member: &Str, record: &Entry) -> Option<usize> {
+    let parsed = Record::parse(record.member.bytes())?;
+    Some(parsed.value().filter(|_| parsed.member == member.bytes())?.len())
 }
 
 fn holder_in(entry: &Entry) -> Option<(&[u8], Deadline)> {
@@ -69,7 +72,10 @@ impl ExpiringSet<'_> {
             return None;
         }
         let score = RecordScores::of(member.bytes()).value;
-        self.key.walk(score..=score).find_map(|record| value_for(member, &record))
+        self.key.walk(score..=score).find_map(|record| {
+            let length = value_length(member, &record)?;
+            Some(Suffix::new(record.member, length))
+        })
     }
 
     /// The value of each of these stored members.
