@@ -1,4 +1,4 @@
-# The server that `run`, `demo`, `test`, `soak` and `examples` use: Redis 7.0+ or Valkey 8+.
+# The server that `run`, `demo`, `test`, `soak` and `examples` use: Redis 7.0.3+ or Valkey 8+.
 REDIS_SERVER ?= redis-server
 SERVERS ?= redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-8.0 valkey-9.0 valkey-9.1
 BENCH_SERVER ?= redis-8.8

@@ -4,7 +4,9 @@ set -euo pipefail
 
 say() { printf '\n# %s\n' "$*"; }
 run() {
-    echo "> $*"
+    local word shown=()
+    for word; do [[ $word == *" "* ]] && shown+=("\"$word\"") || shown+=("$word"); done
+    echo "> ${shown[*]}"
     "$REDIS_CLI" -p "$REDIS_PORT" --no-raw "$@"
 }
 

@@ -60,8 +60,8 @@ END
         apt-get install -y -qq --no-install-recommends "${apt[@]}" >&2
 fi
 
-if [[ " $* " == *" server "* && $("$REDIS_SERVER" --version) =~ \ v=([0-6]\.[0-9.]+) ]]; then
-    echo "$REDIS_SERVER is version ${BASH_REMATCH[1]}, and expset needs 7.0 or later." >&2
+if [[ " $* " == *" server "* && $("$REDIS_SERVER" --version) =~ \ v=([0-6]\.[0-9.]+|7\.0\.[0-2])\  ]]; then
+    echo "$REDIS_SERVER is version ${BASH_REMATCH[1]}, and expset needs 7.0.3 or later." >&2
     echo "Install a newer Redis or Valkey, and name it: make REDIS_SERVER=/path/to/server ..." >&2
     exit 1
 fi

@@ -14,7 +14,7 @@ const CHILDREN: usize = 4;
 pub enum Lane {
     /// Somebody can see when its members go, so the timer wakes for each deadline.
     Prompt,
-    /// Only exact reads see it, so its members can go a little late, many at once.
+    /// It is read only by commands that hide expired members, so its members can go a little late, many at once.
     Lazy,
 }
 

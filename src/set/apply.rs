@@ -1,4 +1,4 @@
-//! The one function that changes a set, whoever decided on the change.
+//! The one function that changes a set's members, whoever decided on the change.
 //!
 //! ```text
 //! 1. STREAM entries        the timer's members wait if this fails, or if the feed or a linked key

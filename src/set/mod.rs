@@ -3,9 +3,9 @@
 //! Reads (`read`, `order`, `operand`) work from the stored data and the clock alone, so no answer
 //! can depend on the schedule. A write has three steps:
 //!
-//! 1. `add`, `remove` or `expire` reads what it needs, and asks `decide` what follows.
+//! 1. `add`, `remove`, `expire` or `call_log` reads what it needs, and asks `decide` what follows.
 //! 2. It describes the result as a `Change`.
-//! 3. `apply` makes that change. Nothing else writes to a set.
+//! 3. `apply` makes that change. Only `open_to_add` and `header_repair` write besides.
 //!
 //! This file recognises a set.
 
