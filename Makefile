@@ -3,6 +3,8 @@ REDIS_SERVER ?= redis-server
 SERVERS ?= redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-8.0 valkey-9.0 valkey-9.1
 BENCH_SERVER ?= redis-8.8
 MINUTES ?= 5
+VALGRIND_TESTS := add:: algebra:: allow:: announce:: feed:: feed_resets:: holders:: lifecycle:: links:: \
+	listing:: metadata:: native_commands:: operators:: records_native:: rules:: values:: windows::
 PREFIX ?= /usr/local
 CARGO_TARGET_DIR ?= target
 
@@ -73,7 +75,7 @@ lint: ## Check formatting and run the linters
 valgrind: build ## Run part of the tests with each server under valgrind (TEST=)
 	@scripts/deps.sh server faketime valgrind
 	EXPSET_VALGRIND=1 cargo test --locked $(CARGO_FLAGS) --test server -- \
-		$(or $(TEST),add:: algebra:: allow:: announce:: lifecycle:: listing:: metadata:: rules:: windows::)
+		$(or $(TEST),$(VALGRIND_TESTS))
 
 soak: build ## Run mixed load with kills, failovers and resharding against a model (MINUTES=5)
 	@scripts/deps.sh server
