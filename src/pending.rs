@@ -5,7 +5,8 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::Db;
-use crate::server::Global;
+use crate::server::{Context, Global, OwnedStr, Str};
+use crate::tracker::may_write;
 
 type ByKey<V> = BTreeMap<(Db, Vec<u8>), V>;
 
@@ -50,6 +51,17 @@ impl<V: Copy> Pending<V> {
 
     pub fn pop(&self) -> Option<((Db, Vec<u8>), V)> {
         self.if_any(BTreeMap::pop_first)
+    }
+
+    /// Hands each key's work to `run`, in its database, for as long as the module may write.
+    pub fn drain(&self, ctx: &mut Context, run: impl Fn(&mut Context, &Str, V)) {
+        while self.any()
+            && may_write(ctx)
+            && let Some(((db, key), work)) = self.pop()
+        {
+            ctx.select(db);
+            run(ctx, &OwnedStr::new(key), work);
+        }
     }
 
     /// The key that follows `last`, or the first if that is `None`.

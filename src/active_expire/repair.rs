@@ -12,7 +12,7 @@
 use super::key_events::{discover, on_arrived};
 use crate::format::header::Header;
 use crate::pending::Pending;
-use crate::server::{Context, OwnedStr, Str};
+use crate::server::{Context, Str};
 use crate::set;
 use crate::stats::HEADERS_REPAIRED;
 use crate::tracker::may_write;
@@ -44,13 +44,7 @@ pub fn run_for(ctx: &mut Context, args: &[&Str]) {
 }
 
 pub fn run_all(ctx: &mut Context) {
-    while PENDING.any()
-        && may_write(ctx)
-        && let Some(((db, key), repair)) = PENDING.pop()
-    {
-        ctx.select(db);
-        run(ctx, &OwnedStr::new(key), repair);
-    }
+    PENDING.drain(ctx, run);
 }
 
 fn run(ctx: &mut Context, key: &Str, repair: Repair) {

@@ -11,7 +11,7 @@ pub fn announced(departures: &[Departure]) -> impl Iterator<Item = (usize, &Depa
 }
 
 pub struct StreamFailure {
-    /// How many departures were dealt with first.
+    /// How many departures, or entries of a feed, were dealt with first.
     pub done: usize,
     /// Whether trying again later could succeed.
     pub retryable: bool,

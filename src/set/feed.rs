@@ -6,7 +6,7 @@
 //! - A new stream carries the time of its creation, so that it is not taken for the one before.
 //! - An entry that cannot be written is followed by a `reset`: see [`super::feed_reset`].
 
-use super::announce::xadd_start;
+use super::announce::{StreamFailure, xadd_start};
 use super::change::{Departure, Reason, Write};
 use super::feed_reset;
 use super::related::{Location, MOVING, locate};
@@ -43,13 +43,6 @@ impl<'a> FeedEntry<'a> {
     }
 }
 
-pub struct FeedFailure {
-    pub written: usize,
-    /// Whether trying again later could succeed.
-    pub retryable: bool,
-    pub why: String,
-}
-
 /// Adds the entries, after any `reset` that the key is owed. What is lost earns it one.
 pub fn write<'a>(
     ctx: &mut Context,
@@ -60,7 +53,7 @@ pub fn write<'a>(
     feed_reset::write_if_owed(ctx, key);
     let Err(failure) = try_write(ctx, key, rule, entries.clone()) else { return };
     let what = format_args!("changes are missing from its feed: {}", failure.why);
-    EVENTS_LOST.add_and_warn(entries.count() - failure.written, key.bytes(), what);
+    EVENTS_LOST.add_and_warn(entries.count() - failure.done, key.bytes(), what);
     if failure.retryable {
         feed_reset::request(ctx, key.bytes(), feed_reset::Cause::Changed);
     }
@@ -71,10 +64,9 @@ pub(super) fn try_write<'a>(
     key: &Str,
     rule: &Rule,
     entries: impl Iterator<Item = FeedEntry<'a>>,
-) -> std::result::Result<(), FeedFailure> {
+) -> std::result::Result<(), StreamFailure> {
     let Some(Feed { maxlen, .. }) = rule.notify.feed else { return Ok(()) };
-    let failure =
-        |written, retryable, why: &str| FeedFailure { written, retryable, why: why.into() };
+    let failure = |done, retryable, why: &str| StreamFailure { done, retryable, why: why.into() };
     let name = match locate(ctx, key, rule.feed_name(key.bytes())) {
         Location::Here(name, _) => name,
         Location::Missing => return Ok(()),

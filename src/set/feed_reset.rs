@@ -55,14 +55,10 @@ pub fn write_if_owed(ctx: &mut Context, key: &Str) {
 }
 
 pub fn write_fresh(ctx: &mut Context) {
-    while FRESH.any()
-        && may_write(ctx)
-        && let Some(((db, key), give_up_at)) = FRESH.pop()
-    {
-        ctx.select(db);
-        let earlier = WAITING.remove(db, &key).unwrap_or(0);
-        try_write(ctx, &OwnedStr::new(key), give_up_at.max(earlier));
-    }
+    FRESH.drain(ctx, |ctx, key, give_up_at| {
+        let earlier = WAITING.remove(ctx.db(), key.bytes()).unwrap_or(0);
+        try_write(ctx, key, give_up_at.max(earlier));
+    });
 }
 
 pub fn retry_some(ctx: &mut Context) {
