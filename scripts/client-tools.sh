@@ -3,7 +3,8 @@
 
 tools=$PWD/target/client-tools
 venv=$tools/venv
-export PATH=$PWD/node_modules/.bin:$PATH
+# The second folder is where deps.sh installs Go, if the machine's own is too old.
+export PATH=$PWD/node_modules/.bin:${XDG_CACHE_HOME:-$HOME/.cache}/expset/go/bin:$PATH
 export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore RUFF_NO_CACHE=true
 export MYPY_CACHE_DIR=$tools/mypy npm_config_audit=false npm_config_fund=false
 mkdir -p "$tools"
@@ -16,6 +17,18 @@ unless_current() {
     cmp -s "$1" "$2" && return
     "${@:3}"
     cp "$1" "$2"
+}
+
+# Usage: first_block LANGUAGE FILE
+first_block() { awk -v start="\`\`\`$1" '/^```$/ && on { exit } on; $0 == start { on = 1 }' "$2"; }
+
+# Usage: check_readme README COMMAND...
+# Runs COMMAND on a server of its own. It must print the README's first block of text.
+check_readme() {
+    local printed
+    printed=$(scripts/with-server.sh "${@:2}") || { echo "$printed"; return 1; }
+    echo "$printed"
+    diff <(first_block text "$1") - <<<"$printed"
 }
 
 make_venv() {

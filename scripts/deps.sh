@@ -6,6 +6,17 @@ set -euo pipefail
 has() { command -v "$1" >/dev/null; }
 exists() { for pattern; do compgen -G "$pattern" >/dev/null && return; done; return 1; }
 
+has_java() { has javac && [[ $(javac -version 2>&1) =~ javac\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 17)); }
+has_go() { has go && [[ $(go version) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 24)); }
+
+# Debian 12's Go is too old. client-tools.sh puts this folder on PATH.
+go_folder=${XDG_CACHE_HOME:-$HOME/.cache}/expset/go
+install_go() {
+    has micromamba || { echo "Go 1.24 or later is needed: see https://go.dev/dl" >&2; exit 1; }
+    echo "Installing Go from conda-forge into $go_folder" >&2
+    micromamba create -q -y -p "$go_folder" -c conda-forge 'go-cgo>=1.24' >&2
+}
+
 apt=() dnf=() pacman=() brew=()
 want() { apt+=("$1") dnf+=("$2") pacman+=("$3") brew+=("$4"); }
 
@@ -33,6 +44,19 @@ for need; do
         ;;
     python) python3 -c 'import ensurepip' 2>/dev/null || want python3-venv python3 python python ;;
     node) has npm || want npm nodejs-npm npm node ;;
+    java)
+        has_java || want default-jdk-headless java-latest-openjdk-devel jdk-openjdk openjdk
+        has mvn || want maven maven maven maven
+        ;;
+    go) PATH=$go_folder/bin:$PATH has_go || install_go ;;
+    etcd) has etcd || want etcd-server etcd etcd etcd ;;
+    prometheus)
+        has promtool || want prometheus golang-github-prometheus prometheus prometheus
+        has prometheus-redis-exporter ||
+            want prometheus-redis-exporter redis_exporter prometheus-redis-exporter redis_exporter
+        ;;
+    buildah) has buildah || want buildah buildah buildah buildah ;;
+    openssl) has openssl || want openssl openssl openssl openssl ;;
     chromium) has "${CHROMIUM:-chromium}" || want chromium chromium chromium chromium ;;
     dpkg) has dpkg-shlibdeps || want dpkg-dev dpkg-dev dpkg dpkg ;;
     shellcheck) has shellcheck || want shellcheck ShellCheck shellcheck shellcheck ;;
@@ -58,6 +82,11 @@ END
     flock --close "$0" "${as_root[@]}" apt-get update -qq >&2
     flock --close "$0" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${apt[@]}" >&2
+fi
+
+if [[ " $* " == *" java "* ]] && ! has_java; then
+    echo "Java 17 or later is needed, and the javac on PATH is older: see https://adoptium.net" >&2
+    exit 1
 fi
 
 if [[ " $* " == *" server "* && $("$REDIS_SERVER" --version) =~ \ v=([0-6]\.[0-9.]+|7\.0\.[0-2])\  ]]; then
