@@ -56,6 +56,79 @@ fn refusals_name_the_cause() {
     assert_eq!(server.digest(), before);
 }
 
+/// A command that blocked instead would never be answered.
+#[test]
+fn a_bad_lease_or_budget_changes_nothing_and_never_waits() {
+    let server = Setup::frozen().rules("adopted ADOPT s DEADLINE").start();
+    server.check(
+        "EXPSET.ADD s a 10
+         EXPSET.ALLOW c 1 10 ID r
+         EXPSET.ALLOW w 1 10 WEIGHT 1 ID r",
+    );
+    let (value, holder, id) = ("v".repeat((1 << 20) + 1), "h".repeat(1025), "i".repeat(129));
+    let before = server.digest();
+    server.check(&format!(
+        "EXPSET.ACQUIRE s a 10 => -wrong number of arguments
+         EXPSET.ACQUIRE s a 0 h WAIT inf => -invalid ttl
+         EXPSET.ACQUIRE s a 1893456010 h WAIT inf => -unix time
+         EXPSET.ACQUIRE s a 10 '' WAIT inf => -holder
+         EXPSET.ACQUIRE s a 10 {holder} WAIT inf => -too long
+         EXPSET.ACQUIRE s a 10 h VALUE {value} WAIT inf => -too long
+         EXPSET.ACQUIRE s __expset__ 10 h MAXCARD 1 WAIT inf => -reserved
+         EXPSET.ACQUIRE s a 10 h MAXCARD 0 WAIT inf => -at least 1
+         EXPSET.ACQUIRE s a 10 h MAXCARD 1 TRIM WAIT inf => -TRIM
+         EXPSET.ACQUIRE s a 10 h NX WAIT inf => -syntax error
+         EXPSET.ACQUIRE s a 10 h WAIT => -missing
+         EXPSET.ACQUIRE s a 10 h WAIT 0 => -inf
+         EXPSET.ACQUIRE s free 10 h WAIT 0.0 => -inf
+         EXPSET.ACQUIRE s a 10 h WAIT -1 => -WAIT
+         EXPSET.ACQUIRE s a 10 h WAIT nan => -WAIT
+         EXPSET.ACQUIRE s a 10 h WAIT 5s => -WAIT
+         EXPSET.ACQUIRE s a 10 h WAIT 9223372036854775807 => -WAIT
+         EXPSET.ACQUIRE s a 10 h WAIT 1 WAIT 2 => -twice
+         EXPSET.ACQUIRE c a 10 h WAIT inf => -window set
+         EXPSET.ACQUIRE w a 10 h WAIT inf => -weighted set
+         EXPSET.ACQUIRE adopted a 10 h WAIT inf => -adopted
+         EXPSET.ALLOW c 9 99 ID => -missing
+         EXPSET.ALLOW c 9 99 ID '' => -ID
+         EXPSET.ALLOW c 9 99 ID {id} => -128
+         EXPSET.ALLOW c 9 99 ID a ID b => -twice
+         EXPSET.ALLOW c 9 99 WAIT 1 => -WAIT
+         EXPSET.SETTLE w r => -wrong number of arguments
+         EXPSET.SETTLE w r 1 2 => -wrong number of arguments
+         EXPSET.SETTLE w r -1 => -at least 0
+         EXPSET.SETTLE w r 1.5 => -whole number
+         EXPSET.SETTLE missing r x => -number
+         EXPSET.SETTLE w r 1000000000001 => -1000000000000
+         EXPSET.SETTLE c r 10001 => -10000
+         EXPSET.SETTLE w '' 1 => -ID
+         EXPSET.SETTLE w {id} 1 => -128
+         EXPSET.MALLOW 0 c WAIT inf COST 1 1 99 => -numkeys
+         EXPSET.MALLOW 9 c COST 1 1 99 => -numkeys
+         EXPSET.MALLOW 2 c c WAIT inf COST 1 1 99 COST 1 1 99 => -twice
+         EXPSET.MALLOW 2 c w WAIT inf COST 1 1 99 => -ERR
+         EXPSET.MALLOW 1 c WAIT inf COST 1 1 99 COST 1 1 99 => -ERR
+         EXPSET.MALLOW 1 c WAIT inf 1 99 1 99 => -COST
+         EXPSET.MALLOW 1 c WAIT inf COST 1 => -limit
+         EXPSET.MALLOW 1 c WAIT inf COST 1 1 99 5 => -window
+         EXPSET.MALLOW 1 c WAIT inf COST 1 -1 99 => -at least 0
+         EXPSET.MALLOW 1 c WAIT inf COST 1 1 0 => -invalid window
+         EXPSET.MALLOW 1 c WAIT inf COST 10001 99999 99 => -10000
+         EXPSET.MALLOW 1 w WAIT inf WEIGHT 1000000000001 1e13 99 => -1000000000000
+         EXPSET.MALLOW 1 c WAIT 0 COST 1 1 99 => -inf
+         EXPSET.MALLOW 1 c PEEK WAIT inf COST 1 1 99 => -PEEK
+         EXPSET.MALLOW 1 c WAIT inf FORCE COST 1 1 99 => -FORCE
+         EXPSET.MALLOW 1 c PEEK FORCE COST 1 1 99 => -FORCE
+         EXPSET.MALLOW 1 c ID '' WAIT inf COST 1 1 99 => -ID
+         EXPSET.MALLOW 1 c ID {id} WAIT inf COST 1 1 99 => -128
+         EXPSET.MALLOW 1 c ID a ID b WAIT inf COST 1 1 99 => -twice"
+    ));
+    assert_eq!(server.digest(), before);
+    server.check(
+        "expset.acquire s b ' 10.0 ' h maxcard 2.0 ' wait ' Infinity\nEXPSET.PTTL s b => 10000",
+    );
+}
+
 #[test]
 fn a_bad_value_or_holder_changes_nothing_not_even_the_format() {
     let server = Setup::frozen().rules("adopted* ADOPT s DEADLINE; seen ADOPT s WINDOW 9").start();
@@ -145,6 +218,10 @@ fn keys_that_are_not_ours_are_never_touched() {
         "HOLDERS @ a",
         "ALLOW @ 1 1 WEIGHT 1",
         "SUM @",
+        "ACQUIRE @ a 1 h WAIT inf",
+        "ALLOW @ 1 1 ID r",
+        "MALLOW 2 new @ WAIT inf COST 1 1 1 WEIGHT 1 1 1",
+        "SETTLE @ r 1",
     ];
     for command in commands {
         server.check(&format!("EXPSET.{} => -WRONGTYPE Operation", command.replace('@', "text")));

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use harness::{Reply, Server, Setup, pack};
 
 use crate::metadata::command_names;
+use crate::waiter::await_waiters;
 
 const KEYS: &[&str] = &["a", "b", "adopted", "loud", "left", "text", "plain", "", "{}", "%s\0"];
 const MEMBERS: &[&str] = &["x", "y", "z", "__expset__", "", "1", "GET", "\r\n"];
@@ -92,6 +93,11 @@ const OPTIONS: &[&str] = &[
     "WEIGHT # FORCE",
     "PEEK",
     "FORCE",
+    "ID @",
+    "WAIT #",
+    "WITHEPOCH",
+    "COST # # #",
+    "WEIGHT # # #",
 ];
 const CLAUSES: &[&str] = &[
     "ADOPT s DEADLINE",
@@ -143,10 +149,18 @@ const WELL_FORMED: &[&str] = &[
     "EXPSET.TOUCH $ @ # HOLDER @",
     "EXPSET.ALLOW $ 60 # WEIGHT #",
     "EXPSET.SNAPSHOT $ left",
+    "EXPSET.ACQUIRE $ @ # @ MAXCARD # WAIT #",
+    "EXPSET.ALLOW $ 60 # WEIGHT # ID @",
+    "EXPSET.ALLOW $ 60 # ID @",
+    "EXPSET.SETTLE $ @ #",
+    "EXPSET.MALLOW 2 $ $ ID @ WEIGHT # 60 # COST 1 # #",
+    "EXPSET.MALLOW 1 $ WAIT # WEIGHT # # # # #",
 ];
 /// What follows the name of a well-formed command: a key, a member or a number for each letter.
-const SHAPES: &[&str] =
-    &["k", "k", "km", "kmn", "kmn", "kmn", "kmnmn", "kn", "knn", "nk", "nkk", "kmm", "kk", "n"];
+const SHAPES: &[&str] = &[
+    "k", "k", "km", "kmn", "kmn", "kmn", "kmnmn", "kn", "knn", "nk", "nkk", "kmm", "kk", "n",
+    "kmnm", "nknn",
+];
 
 struct Fuzzer(Rng);
 
@@ -203,7 +217,7 @@ impl Fuzzer {
             11 => vec!["SET", "text", "x"],
             12..15 => vec!["ZADD", key, self.pick(SCORES), self.pick(LOOKALIKES)],
             15 => vec!["ZREM", key, self.member()],
-            16..26 => self.phrase(WELL_FORMED),
+            16..32 => self.phrase(WELL_FORMED),
             _ => {
                 let mut words = vec![self.0.choice(names).unwrap().as_str()];
                 words.extend(self.pick(SHAPES).chars().map(|letter| match letter {
@@ -267,4 +281,35 @@ fn nothing_crashes_and_a_refused_command_changes_nothing() {
         }
     }
     assert!(refused > 40_000 && accepted > 15_000, "{refused} refused, {accepted} accepted");
+}
+
+/// Outside a transaction, so that commands block. Each has a connection of its own, which is closed
+/// some time later, whatever has become of its wait.
+#[test]
+fn nothing_crashes_or_is_left_waiting_among_waiters() {
+    const WAITS: &[&str] = &[
+        "EXPSET.ACQUIRE $ @ 60 @ MAXCARD 1 WAIT #",
+        "EXPSET.ACQUIRE $ x # @ VALUE @ WAIT inf",
+        "EXPSET.MALLOW 1 $ ID @ WAIT # COST 1 1 #",
+        "EXPSET.MALLOW 2 $ $ WAIT inf WEIGHT 2 3 # WEIGHT 1 1 60",
+    ];
+    let server = Setup::default().aof().config("appendfsync no").start();
+    let (names, mut fuzzer) = (command_names(&server), Fuzzer(Rng::with_seed(2)));
+    let (mut waiters, mut most) = (Vec::from_iter((0..40).map(|_| server.connect())), 0);
+    for round in 0..1500 {
+        let waiter = server.connect();
+        waiter.send_packed(&pack(&fuzzer.phrase(WAITS)));
+        waiters[fuzzer.0.usize(..40)] = waiter;
+        let commands = Vec::from_iter((0..4).map(|_| pack(&fuzzer.command(&names))));
+        let (_, replies) = transaction(&server, &commands, "EXEC");
+        assert!(!replies.to_string().contains("internal error"), "{replies}");
+        most = most.max(server.stat("waiting"));
+        if round % 100 == 0 {
+            server.ok("FLUSHALL");
+        }
+    }
+    assert!(most > 3, "{most}");
+    drop(waiters);
+    await_waiters(&server, 0);
+    server.check("CONFIG SET expset.active-expire no\nMODULE UNLOAD expset ~> OK");
 }

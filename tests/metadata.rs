@@ -10,15 +10,16 @@ pub fn command_names(server: &Server) -> Vec<String> {
 fn every_command_has_arity_flags_key_specs_and_docs() {
     let server = Server::start();
     let writers = [
-        "add", "addat", "paddat", "madd", "touch", "allow", "update", "snapshot", "rem", "pop",
-        "release",
+        "add", "addat", "paddat", "madd", "touch", "allow", "update", "snapshot", "acquire",
+        "mallow", "settle", "rem", "pop", "release",
     ];
-    let new = [
+    let since_0_3 = ["acquire", "mallow", "settle", "feedcheck"];
+    let since_0_2 = [
         "update", "get", "mget", "release", "holders", "sum", "snapshot", "rule", "scankeys",
         "help",
     ];
     let names = command_names(&server);
-    assert_eq!(names.len(), 32);
+    assert_eq!(names.len(), 36);
     for name in names {
         let position = writers.iter().position(|writer| name == format!("expset.{writer}"));
         let info = server.ok(&format!("COMMAND INFO {name}")).items()[0].items();
@@ -29,7 +30,7 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
             (position.is_some(), position.is_none()),
             "{name}"
         );
-        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 8), "{name}");
+        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 11), "{name}");
         let has_keys = !["expset.help", "expset.scankeys"].contains(&name.as_str());
         assert_eq!(
             specs.last().map(|spec| spec.field("flags").texts().remove(0)),
@@ -43,6 +44,8 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
                 expected.iter().all(|category| categories.contains(&(*category).into())),
                 "{name}"
             );
+            let blocks = ["expset.acquire", "expset.mallow"].contains(&name.as_str());
+            assert_eq!(categories.contains(&"@blocking".into()), blocks, "{name}");
         }
         let docs = server.ok(&format!("COMMAND DOCS {name}")).field(&name);
         assert!(
@@ -50,8 +53,12 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
                 && docs.field("complexity").text().contains("O(")
         );
         assert_eq!(docs.to_string().contains("type key"), has_keys, "{name}");
-        let is_new = new.iter().any(|new| name == format!("expset.{new}"));
-        assert_eq!(docs.field("since").text(), if is_new { "0.2.0" } else { "0.1.0" }, "{name}");
+        let since = match &name["expset.".len()..] {
+            short if since_0_3.contains(&short) => "0.3.0",
+            short if since_0_2.contains(&short) => "0.2.0",
+            _ => "0.1.0",
+        };
+        assert_eq!(docs.field("since").text(), since, "{name}");
         let extra = if name == "expset.help" { "extra" } else { "" };
         server.check(&format!("{name} {extra} => -wrong number of arguments"));
     }
@@ -66,6 +73,42 @@ fn keys_and_their_access_are_found() {
          COMMAND GETKEYSANDFLAGS EXPSET.POP k => [[k [RW access delete]]]
          COMMAND GETKEYSANDFLAGS EXPSET.CARD k => [[k [RO]]]
          COMMAND GETKEYSANDFLAGS EXPSET.INTERCARD 2 a b LIMIT 1 => [[a [RO access]] [b [RO access]]]",
+    );
+}
+
+#[test]
+fn leases_budgets_and_feed_checks_name_their_keys_and_options() {
+    let server = Server::start();
+    server.check(
+        "COMMAND GETKEYS EXPSET.ACQUIRE k m 1 h WAIT 1 => [k]
+         COMMAND GETKEYS EXPSET.SETTLE k id 1 => [k]
+         COMMAND GETKEYS EXPSET.MALLOW 2 a b ID c COST 1 1 1 COST 1 1 1 => [a b]
+         COMMAND GETKEYS EXPSET.FEEDCHECK 2 a b 1 0-0 1 0-0 => [a b]",
+    );
+    for (name, tokens) in [
+        ("acquire", "MAXCARD VALUE WAIT"),
+        ("allow", "COST WEIGHT PEEK FORCE ID"),
+        ("mallow", "ID PEEK FORCE WAIT COST WEIGHT"),
+        ("snapshot", "WITHVALUES WITHEPOCH"),
+    ] {
+        let docs = server.ok(&format!("COMMAND DOCS expset.{name}")).to_string();
+        assert!(tokens.split(' ').all(|token| docs.contains(&format!("token {token}"))), "{docs}");
+    }
+}
+
+#[test]
+fn every_key_of_a_budget_needs_permission() {
+    Server::start().check(
+        "ACL SETUSER worker on nopass +@all ~ours %R~theirs
+         AUTH worker x
+         EXPSET.ACQUIRE theirs m 1 h WAIT inf => -NOPERM
+         EXPSET.SETTLE theirs r 1 => -NOPERM
+         EXPSET.MALLOW 2 ours theirs COST 1 1 9 COST 1 1 9 => -NOPERM
+         EXPSET.MALLOW 2.0 ours theirs COST 1 1 9 COST 1 1 9 => -NOPERM
+         EVAL \"return redis.call('EXPSET.MALLOW', '1.0', 'theirs', 'COST', 1, 1, 9)\" 0 => -permission
+         EXPSET.FEEDCHECK 2.0 theirs secret 1 0-0 1 0-0 => -NOPERM
+         EXPSET.FEEDCHECK 1 theirs 1 0-0 => [0]
+         DBSIZE => 0",
     );
 }
 
@@ -114,6 +157,11 @@ fn acl_categories_cover_the_commands() {
     server.check(
         "ACL SETUSER reader on nopass ~* +@read
          ACL SETUSER no-zsets on nopass ~* +@all -@sortedset
+         ACL SETUSER never-blocks on nopass ~* +@all -@blocking
+         AUTH never-blocks x
+         EXPSET.ACQUIRE k a 1 h => -NOPERM
+         EXPSET.MALLOW 1 k COST 1 1 1 => -NOPERM
+         EXPSET.SETTLE k r 1 => 0
          AUTH reader x
          EXPSET.MEMBERS k => []
          EXPSET.ADD k a 1 => -NOPERM

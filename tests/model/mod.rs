@@ -2,7 +2,10 @@
 
 mod adds;
 mod allow;
+mod budgets;
 mod commands;
+mod lease_queue;
+mod ledger;
 mod reads;
 mod removals;
 mod world;

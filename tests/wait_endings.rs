@@ -1,0 +1,242 @@
+//! Every way that a wait can end, for a lease and for a budget. These also run under valgrind.
+
+use harness::{Server, module_path, pack};
+
+use crate::waiter::{CONTESTS, Contest, Waiter, advance, await_waiters, frozen};
+
+/// Runs `test` for each contest. No ending may leave a waiter, or anything that holds the module in.
+fn for_each_contest(server: &Server, test: impl Fn(&Contest)) {
+    for contest in &CONTESTS {
+        test(contest);
+        await_waiters(server, 0);
+        assert_eq!(server.info("blocked_clients"), "0");
+    }
+    server.check("CONFIG SET expset.active-expire no\nMODULE UNLOAD expset ~> OK");
+}
+
+fn queue_behind(server: &Server, contest: &Contest) -> Waiter {
+    Waiter::start(server, &contest.request("last", "inf"))
+}
+
+/// The connection has had one reply, and goes on working.
+fn assert_in_step(waiter: &Waiter) {
+    waiter.client.check("ECHO step => step");
+}
+
+#[test]
+fn by_a_grant_or_a_timeout() {
+    let server = frozen().start();
+    for_each_contest(&server, |contest| {
+        let (brief, patient) = (contest.queue(&server, "2.5"), queue_behind(&server, contest));
+        assert_eq!((server.stat("waiting"), server.info("blocked_clients")), (2, "2".into()));
+        advance(&server, 2499);
+        brief.assert_waiting(&server);
+        advance(&server, 2);
+        let refusal = server.ok(&contest.request("next", "1").replace(" WAIT 1", ""));
+        assert_eq!(brief.refused(), refusal);
+        server.ok(contest.give_back);
+        patient.granted();
+
+        // A timeout that is still to come must not outlive the wait.
+        let served = contest.queue(&server, "150");
+        advance(&server, 100_000);
+        served.granted();
+        advance(&server, 100_000);
+        [brief, patient, served].iter().for_each(assert_in_step);
+    });
+}
+
+#[test]
+fn by_client_unblock() {
+    let server = frozen().start();
+    for_each_contest(&server, |contest| {
+        let (first, second) = (contest.queue(&server, "inf"), queue_behind(&server, contest));
+        server.check(&format!(
+            "CLIENT UNBLOCK {} => 1\nCLIENT UNBLOCK {} ERROR => 1",
+            first.id, second.id
+        ));
+        first.refused();
+        second.fails(&["UNBLOCKED"]);
+        server.check(&format!("{}\nEXPSET.SUM {{b}} => 0", contest.give_back));
+
+        // In the very turn of the loop in which it is served.
+        let served = contest.queue(&server, "inf");
+        server.load([contest.give_back.into(), format!("CLIENT UNBLOCK {}", served.id)]);
+        served.granted();
+        [first, second, served].iter().for_each(assert_in_step);
+    });
+}
+
+#[test]
+fn by_a_connection_that_goes() {
+    let server = frozen().start();
+    for_each_contest(&server, |contest| {
+        let (closed, last) = (contest.queue(&server, "50"), queue_behind(&server, contest));
+        drop(closed);
+        await_waiters(&server, 1);
+        server.ok(contest.give_back);
+        last.granted();
+
+        // The server frees a waiter's state only at the end of the turn.
+        for end in ["CLIENT KILL ID #", "CLIENT UNBLOCK #", "CLIENT UNBLOCK # ERROR"] {
+            let (ended, last) = (contest.queue(&server, "inf"), queue_behind(&server, contest));
+            server.load([end.replace('#', &ended.id.to_string()), contest.give_back.into()]);
+            last.granted();
+        }
+
+        server.ok("ACL SETUSER leaver on nopass ~* +@all");
+        let client = server.connect();
+        client.ok("AUTH leaver x");
+        let _deleted = Waiter::start_on(client, &server, &contest.request("gone", "inf"));
+        server.ok("ACL DELUSER leaver");
+    });
+}
+
+#[test]
+fn by_a_grant_or_a_release_for_the_same_holder_or_id() {
+    let server = frozen().start();
+    let wait = |arguments| Waiter::start(&server, &format!("EXPSET.ACQUIRE {arguments} WAIT inf"));
+    server.ok("EXPSET.MADD k a 100 b 100");
+    let [first, resent, elsewhere] = ["k a 9 h", "k a 9 h", "k b 9 h"].map(wait);
+    server.check("EXPSET.RELEASE k a stranger => -1\nEXPSET.RELEASE k a h => -1");
+    first.refused();
+    resent.refused();
+    elsewhere.assert_waiting(&server);
+    server.ok("EXPSET.ADD k b 9 HOLDER h");
+    elsewhere.granted();
+
+    for_each_contest(&server, |contest| {
+        let (first, between) = (contest.queue(&server, "inf"), queue_behind(&server, contest));
+        let resent = Waiter::start(&server, &contest.request("next", "inf"));
+        server.ok(contest.give_back);
+        first.granted();
+        resent.granted();
+        between.assert_waiting(&server);
+        server.ok(&contest.give_back.replace("owner", "next"));
+        between.granted();
+    });
+}
+
+#[test]
+fn by_an_error_at_the_grant() {
+    let server = frozen().timer_off().start();
+    for_each_contest(&server, |contest| {
+        for (spoil, code, mend) in [
+            ("CONFIG SET maxmemory 1", "OOM", "CONFIG SET maxmemory 0"),
+            (
+                "CONFIG SET min-replicas-to-write 1",
+                "NOREPLICAS",
+                "CONFIG SET min-replicas-to-write 0",
+            ),
+            ("ACL SETUSER worker resetkeys ~other", "NOPERM", ""),
+            ("ACL SETUSER worker resetkeys %R~*", "NOPERM", ""),
+            ("ACL SETUSER worker -expset.acquire -expset.mallow", "NOPERM", ""),
+            ("SET {b} text", "WRONGTYPE", ""),
+            ("ZUNIONSTORE {b} 1 plain", "WRONGTYPE", ""),
+        ] {
+            server.check(&format!(
+                "ACL SETUSER worker reset on nopass ~* +@all\nZADD plain 1 a\nDEL {{b}}\n{}",
+                contest.take
+            ));
+            let waiters = ["next", "last"].map(|name| {
+                let client = server.connect();
+                client.ok("AUTH worker x");
+                Waiter::start_on(client, &server, &contest.request(name, "inf"))
+            });
+            server.ok(spoil);
+            let before = server.digest();
+            advance(&server, 100_000);
+            waiters.iter().for_each(|waiter| waiter.fails(&[code]));
+            assert_eq!(server.digest(), before, "{spoil}");
+            waiters.iter().for_each(assert_in_step);
+            server.check(mend);
+        }
+    });
+}
+
+#[test]
+fn by_a_set_of_another_kind() {
+    let server = frozen().start();
+    for_each_contest(&server, |contest| {
+        let waiter = contest.queue(&server, "inf");
+        server.check("EXPSET.TOUCH other a 100\nRENAME other {b}");
+        waiter.fails(&["ERR"]);
+        server.check("EXPSET.MEMBERS {b} => [a]");
+    });
+}
+
+/// A replicated write during a pause aborts a server that has an AOF.
+#[test]
+fn not_by_a_write_pause_though_a_timeout_still_comes() {
+    let server = frozen().aof().start();
+    for_each_contest(&server, |contest| {
+        let (brief, patient) = (contest.queue(&server, "150"), queue_behind(&server, contest));
+        let before = server.digest();
+        server.ok("CLIENT PAUSE 9999999 WRITE");
+        advance(&server, 100_000);
+        server.await_heartbeats();
+        brief.assert_waiting(&server);
+        advance(&server, 50_001);
+        brief.refused();
+        patient.assert_waiting(&server);
+        assert_eq!(server.digest(), before);
+        server.ok("CLIENT UNPAUSE");
+        patient.granted();
+
+        // The pause begins between the release and the grant, and ends by itself.
+        let waiter = contest.queue(&server, "inf");
+        server.check(&format!("MULTI\n{}\nCLIENT PAUSE 1000 WRITE\nEXEC", contest.give_back));
+        waiter.assert_waiting(&server);
+        advance(&server, 1001);
+        waiter.granted();
+    });
+}
+
+#[test]
+fn by_a_demotion() {
+    let (mut server, primary) = (frozen().start(), frozen().without_module().start());
+    for contest in &CONTESTS {
+        let waiter = contest.queue(&server, "inf");
+        server.follow(&primary);
+        waiter.fails(&["UNBLOCKED"]);
+        await_waiters(&server, 0);
+        server.check(&format!(
+            "DBSIZE => 0\n{} => -READONLY\nREPLICAOF NO ONE",
+            contest.request("late", "inf")
+        ));
+        server.reconnect();
+    }
+}
+
+#[test]
+fn by_turning_blocking_off_for_an_upgrade_in_place() {
+    let server = frozen().start();
+    for contest in &CONTESTS {
+        let waiters = [contest.queue(&server, "50"), queue_behind(&server, contest)];
+        server.check(
+            "CONFIG GET expset.blocking => [expset.blocking yes]
+             MODULE UNLOAD expset => -ERR
+             CONFIG SET expset.active-expire no expset.blocking no",
+        );
+        let refusal = server.ok(&contest.request("next", "inf"));
+        waiters.iter().for_each(|waiter| assert_eq!(waiter.refused(), refusal));
+        server.check(&format!("MODULE UNLOAD expset ~> OK\nMODULE LOADEX {}", module_path()));
+        let [again, _] = waiters;
+        let again = Waiter::start_on(again.client, &server, &contest.request("next", "inf"));
+        server.ok(contest.give_back);
+        again.granted();
+    }
+}
+
+#[test]
+fn by_a_shutdown() {
+    let server = frozen().start();
+    let waiter = CONTESTS[0].queue(&server, "50");
+    waiter.client.send_packed(&pack(&["PING"]));
+    server.ok("EXPSET.ALLOW rate 1 60");
+    let _budget =
+        Waiter::start(&server, "EXPSET.MALLOW 2 rate other WAIT inf COST 1 1 60 COST 1 1 60");
+    await_waiters(&server, 2);
+    // Stopping it checks its log, and under valgrind its memory.
+    drop(server);
+}
