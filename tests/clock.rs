@@ -2,6 +2,8 @@
 
 use harness::{Setup, T0};
 
+use crate::native_commands::with_plain_replica;
+
 const HOUR: i64 = 3_600_000;
 
 #[test]
@@ -31,4 +33,52 @@ fn a_clock_that_was_never_set_refuses_members_that_would_never_expire() {
     server.check(
         "EXPSET.ADD k a 1 => -the server's clock\nEXPSET.TOUCH k a 1 => -the server's clock",
     );
+}
+
+#[test]
+fn a_call_from_a_clock_that_was_ahead_locks_a_limit_for_one_window_at_most() {
+    for amount in ["WEIGHT", "COST"] {
+        with_plain_replica(Setup::frozen(), |server| {
+            server.set_clock(HOUR);
+            server.ok(&format!("EXPSET.ALLOW partly 10 60 {amount} 1"));
+            server.load((0..500).map(|_| format!("EXPSET.ALLOW spent 1000 60 {amount} 2")));
+            server.set_clock(0);
+            let before = server.digest();
+            server.ok(&format!("EXPSET.ALLOW spent 1000 60 {amount} 1 PEEK"));
+            assert_eq!(server.digest(), before);
+            server.check(&format!(
+                "EXPSET.ALLOW partly 10 60 {amount} 9 => [1 0 0 60000]
+                 EXPSET.ALLOW spent 1000 60 {amount} 1 => [0 0 60000 60000]
+                 EXPSET.SUM partly => 10
+                 EXPSET.SUM spent => 1000"
+            ));
+            server.set_clock(59_999);
+            server.check(&format!("EXPSET.ALLOW partly 10 60 {amount} 1 => [0 0 1 1]"));
+            server.set_clock(60_000);
+            server.check(&format!(
+                "EXPSET.ALLOW partly 10 60 {amount} 10 => [1 0 0 60000]
+                 EXISTS spent ~> 0"
+            ));
+        });
+    }
+}
+
+#[test]
+fn a_step_backwards_leaves_earlier_calls_their_times_in_every_window() {
+    for amount in ["WEIGHT", "COST"] {
+        let server = Setup::frozen().start();
+        let allow = |n: i64| format!("EXPSET.ALLOW k 10 1 20 60 {amount} {n}");
+        for (time, n) in [(0, 8), (20_000, 4), (30_000, 4)] {
+            server.set_clock(time);
+            server.ok(&allow(n));
+        }
+        server.set_clock(10_000);
+        server.check(&format!("{} => [0 2 1000 60000]", allow(3)));
+        server.set_clock(11_000);
+        server.check(&format!("{} => [1 1 0 60000]", allow(3)));
+        for (time, sum) in [(59_999, 19), (60_000, 11), (70_000, 3), (71_000, 0)] {
+            server.set_clock(time);
+            server.check(&format!("EXPSET.SUM k => {sum}"));
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use harness::{Cluster, Server, Setup, eventually};
 
-use crate::feed_readers::{converge, reading};
+use crate::feed_readers::{converge, reading_by_xinfo};
 
 const RULES: &str = "room:* FEED feed:{room:*} LINK data:{room:*}; stray:* FEED feed:* LINK data:*";
 
@@ -78,7 +78,7 @@ fn the_timer_waits_for_a_key_that_has_moved(
     moved_first: usize,
 ) {
     let (source, target, [key, feed, data]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
-    let mut reader = reading(source, key, feed);
+    let mut reader = reading_by_xinfo(source, key, feed);
     let (errors, lost) = (source.stat("eviction_errors"), source.stat("events_lost"));
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(&keys[moved_first], 0, 1);
@@ -98,7 +98,7 @@ fn a_write_goes_ahead_and_ends_in_a_reset(
     moved_first: usize,
 ) {
     let (source, target, [key, feed, _]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
-    let mut reader = reading(source, key, feed);
+    let mut reader = reading_by_xinfo(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(&keys[moved_first], 0, 1);
     let (node, asking) = if moved_first == 0 { (target, "ASKING") } else { (source, "PING") };
@@ -119,7 +119,7 @@ fn a_set_that_goes_after_its_feed_has_moved_is_a_reset(
     removal: &str,
 ) {
     let (source, target, [key, feed, _]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
-    let mut reader = reading(source, key, feed);
+    let mut reader = reading_by_xinfo(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(feed, 0, 1);
     source.ok(&removal.replace('@', key));
@@ -133,7 +133,7 @@ fn a_set_that_goes_after_its_feed_has_moved_is_a_reset(
 fn a_set_born_on_the_target_is_a_reset(cluster: &Cluster, keys: [String; 3]) {
     let (source, target, [key, feed, data]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
     source.check(&format!("EXPSET.POP {key} 9\nHSET {data} d 1"));
-    let mut reader = reading(source, key, feed);
+    let mut reader = reading_by_xinfo(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     source.check(&format!("EXPSET.ADD {key} d 9999 => -ASK"));
     target.check(&format!("ASKING\nEXPSET.ADD {key} d 9999 => 1"));
@@ -143,7 +143,7 @@ fn a_set_born_on_the_target_is_a_reset(cluster: &Cluster, keys: [String; 3]) {
 
 fn an_emptied_set_starts_afresh_while_its_feed_is_away(cluster: &Cluster, keys: [String; 3]) {
     let (source, [key, feed, data]) = (&cluster.nodes[0], &keys);
-    reading(source, key, feed);
+    reading_by_xinfo(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(feed, 0, 1);
     source.check(&format!(
@@ -160,7 +160,7 @@ fn an_emptied_set_starts_afresh_while_its_feed_is_away(cluster: &Cluster, keys: 
 
 fn an_atomic_migration_keeps_the_feed_going(cluster: &Cluster, [key, feed, data]: [String; 3]) {
     let (source, target) = (&cluster.nodes[0], &cluster.nodes[1]);
-    let mut reader = reading(source, &key, &feed);
+    let mut reader = reading_by_xinfo(source, &key, &feed);
     if cluster.begin_atomic_migration(&key, 0, 1) {
         source.run(&format!("EXPSET.ADD {key} d 9999 VALUE x"));
         target.check(&format!("EXPSET.ADD {key} a 0.001 XX ~> 1\nHLEN {data} ~> 2"));

@@ -38,10 +38,17 @@ pub fn catch_up(reader: &mut FeedReader, server: &Client) -> Vec<&'static str> {
     }
 }
 
-pub fn reading(server: &Client, key: &str, feed: &str) -> FeedReader {
-    let mut reader = FeedReader::new(key, feed);
+fn started(mut reader: FeedReader, server: &Client) -> FeedReader {
     assert_eq!(step(&mut reader, server, 1), Progress::Snapshot);
     reader
+}
+
+pub fn reading(server: &Client, key: &str, feed: &str) -> FeedReader {
+    started(FeedReader::new(key, feed), server)
+}
+
+pub fn reading_by_xinfo(server: &Client, key: &str, feed: &str) -> FeedReader {
+    started(FeedReader::by_xinfo(key, feed), server)
 }
 
 /// Reads until the view is the set, and returns the reasons for any new snapshots.
@@ -73,21 +80,21 @@ fn readers_agree_with_the_model(timer_on: bool, seed: u64) {
     let setup = if timer_on { Setup::frozen() } else { Setup::frozen().timer_off() };
     with_plain_replica(with_feeds(setup), |server| {
         let (mut world, mut random) = (World::new(T0), Rng::with_seed(seed));
-        let keys = FED.iter().cycle().take(12);
+        let loops = [FeedReader::new, FeedReader::by_xinfo].repeat(2).into_iter();
         let mut readers: Vec<_> =
-            keys.map(|(key, feed)| (*key, FeedReader::new(key, feed))).collect();
+            loops.flat_map(|reader| FED.map(|(key, feed)| (key, reader(key, feed)))).collect();
         for round in 0..120 {
             play_round(server, &mut world, &mut random);
-            // The first four never start again, so any error would stay in their views.
+            // The first eight never start again, so any error would stay in their views.
             if random.bool() {
-                readers[random.usize(4..12)].1.forget();
+                readers[random.usize(8..16)].1.forget();
             }
             for _ in 0..4 {
                 let progress =
-                    step(&mut readers[random.usize(0..12)].1, server, random.usize(1..50));
+                    step(&mut readers[random.usize(0..16)].1, server, random.usize(1..50));
                 assert!(!matches!(progress, Progress::Stale(_)), "{progress:?}");
             }
-            let (key, reader) = &mut readers[round % 12];
+            let (key, reader) = &mut readers[round % 16];
             let reasons =
                 if timer_on { converge(reader, server, key) } else { catch_up(reader, server) };
             assert_eq!(reasons, [""; 0]);
@@ -121,7 +128,7 @@ fn on_the_real_clock_while_a_writer_and_the_timer_run() {
                 let mut reader = reading(&client, key, feed);
                 while !done.load(Relaxed) {
                     assert_eq!(catch_up(&mut reader, &client), [""; 0]);
-                    let mut newcomer = reading(&client, key, feed);
+                    let mut newcomer = reading_by_xinfo(&client, key, feed);
                     client.ok(&format!("XREAD BLOCK 5 STREAMS {feed} $"));
                     assert_eq!(catch_up(&mut newcomer, &client), [""; 0]);
                 }

@@ -3,7 +3,7 @@
 use harness::{Server, Setup, eventually};
 
 use crate::feed::take;
-use crate::feed_readers::{catch_up, converge, reading};
+use crate::feed_readers::{catch_up, converge, reading, reading_by_xinfo};
 use crate::native_commands::with_plain_replica;
 
 const RULES: &str = "room:* FEED feed:*";
@@ -140,7 +140,7 @@ fn a_set_that_maxmemory_evicts_is_a_reset() {
 fn no_entry_that_contradicts_a_view_comes_before_the_reset() {
     let server = Setup::frozen().rules(RULES).start();
     server.ok("EXPSET.MADD room:1 a 9 b 9");
-    let mut reader = reading(&server, "room:1", "feed:1");
+    let mut reader = reading_by_xinfo(&server, "room:1", "feed:1");
     for script in [
         "MULTI\nDEL room:1\nEXPSET.ADD room:1 a 9\nEXEC",
         "MULTI\nRENAME room:1 away\nEXPSET.ADD room:1 a 9\nEXEC",
@@ -219,7 +219,7 @@ fn a_reader_can_tell_when_its_feed_is_gone_replaced_or_trimmed() {
     ];
     for (change, reason) in cases {
         server.check("FLUSHALL\nEXPSET.ADD room:1 a 999");
-        let mut reader = reading(&server, "room:1", "feed:1");
+        let mut reader = reading_by_xinfo(&server, "room:1", "feed:1");
         server.set_clock(server.now() + 1 - harness::T0);
         server.check(&change);
         assert_eq!(catch_up(&mut reader, &server), [reason], "{change}");
@@ -230,12 +230,14 @@ fn a_reader_can_tell_when_its_feed_is_gone_replaced_or_trimmed() {
 #[test]
 fn maxlen_costs_a_snapshot_only_to_a_reader_that_has_fallen_behind() {
     let server = Setup::frozen().rules("k FEED feed MAXLEN 100").start();
-    let [mut prompt, mut slow] = [(); 2].map(|()| reading(&server, "k", "feed"));
+    let [mut prompt, mut slow] =
+        [(); 2].map(|()| [reading, reading_by_xinfo].map(|start| start(&server, "k", "feed")));
     for batch in 0..20 {
         server.load((0..50).map(|n| format!("EXPSET.ADD k m{batch}:{n} 9")));
-        assert_eq!(converge(&mut prompt, &server, "k"), [""; 0]);
+        prompt.iter_mut().for_each(|reader| assert_eq!(converge(reader, &server, "k"), [""; 0]));
     }
-    assert_eq!(converge(&mut slow, &server, "k"), ["trimmed"]);
+    let reasons = slow.each_mut().map(|reader| converge(reader, &server, "k"));
+    assert_eq!(reasons, [["check failed"], ["trimmed"]]);
 }
 
 #[test]
@@ -275,7 +277,7 @@ fn a_reset_is_written_by_the_primary_alone_and_waits_out_a_write_pause() {
 #[test]
 fn an_entry_that_could_not_be_written_is_followed_by_a_reset() {
     let server = Setup::frozen().rules("k FEED feed").start();
-    let mut reader = reading(&server, "k", "feed");
+    let mut reader = reading_by_xinfo(&server, "k", "feed");
     server.check(
         "XSETID feed 18446744073709551615-18446744073709551615
          EXPSET.ADD k a 9 => 1",

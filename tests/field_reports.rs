@@ -233,3 +233,10 @@ fn apicast_667_a_refused_call_still_lengthens_the_window() {
     server.set_clock(600);
     server.check("EXPSET.ALLOW k 2 60 => [0 0 59400 59400]");
 }
+
+#[test]
+fn redisson_1996_madd_has_no_options_so_any_word_is_a_member() {
+    Setup::frozen()
+        .start()
+        .check("EXPSET.MADD s a 30 b 30 MAXCARD 2 => 3\nEXPSET.MEMBERS s => [MAXCARD a b]");
+}

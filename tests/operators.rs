@@ -114,3 +114,22 @@ fn a_shadowed_rule_is_accepted_with_a_warning() {
             .contains("rule 3 'a:%s:* IGNORE' is shadowed and never applies: rule 1 'a:* PUBLISH'")
     );
 }
+
+#[test]
+fn a_name_that_is_probably_a_mistake_is_accepted_with_a_warning() {
+    let warnings = |server: &Server, name: &str| {
+        let log = server.log();
+        log.lines().filter(|line| line.contains(" # <expset>") && line.contains(name)).count()
+    };
+    let server = Setup::default().rules("a:* STREAM left FEED feed:*; b:* STREAM left").start();
+    assert_eq!(warnings(&server, ""), 0);
+    for (rules, name) in [
+        ("room:* STREAM left:*", "left:*"),
+        ("a:* FEED mixed; b:* STREAM mixed", "mixed"),
+        ("a:* STREAM tagged:{}; b:* FEED tagged:{}", "tagged:{}"),
+    ] {
+        server.ok(&format!("CONFIG SET expset.rules '{rules}'"));
+        assert_eq!(warnings(&server, name), 1, "{rules}");
+        assert_eq!(warnings(&Setup::default().rules(rules).start(), name), 1, "{rules}");
+    }
+}

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 
-use crate::{PATIENCE, Reply, poll};
+use crate::{PATIENCE, Reply, eventually, poll};
 
 pub struct Client {
     socket: TcpStream,
@@ -170,13 +170,32 @@ impl Client {
         time[0] * 1000 + time[1] / 1000
     }
 
+    /// A whole number in `INFO`.
+    #[track_caller]
+    pub fn number(&self, name: &str) -> i64 {
+        self.info(name).parse().unwrap()
+    }
+
     /// Gives the timer every chance to act, for tests which show that it does not.
+    ///
+    /// No server counts its cron runs, but only a cron run samples the memory in use. So this uses
+    /// more and more memory, for a client's name, until the sample has moved three times.
     pub fn await_heartbeats(&self) {
-        let started = std::time::Instant::now();
-        crate::eventually("three heartbeats", || {
-            self.ok("PING");
-            started.elapsed().as_millis() > 300
-        });
+        let probe = Self::connect(self.socket.peer_addr().unwrap().port());
+        let sample = || {
+            let info = probe.ok("INFO memory").text();
+            let is_sampled = |line: &&str| line.starts_with("mem_fragmentation_bytes:");
+            info.lines().find(is_sampled).unwrap().to_owned()
+        };
+        let mut name = String::new();
+        for _ in 0..3 {
+            let before = sample();
+            eventually("a heartbeat", || {
+                name += &"x".repeat(64);
+                probe.ok(&format!("CLIENT SETNAME {name}"));
+                sample() != before
+            });
+        }
     }
 
     /// A stream's entries, each as `key member expired_at reason`.

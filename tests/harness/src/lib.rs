@@ -5,6 +5,7 @@
 //! | `REDIS_SERVER` | the server to start (default: `redis-server` on `PATH`) |
 //! | `EXPSET_MODULE` | the library to load (default: a release build, made on demand) |
 //! | `EXPSET_VALGRIND` | if set, each server runs under valgrind and must come out clean |
+//! | `EXPSET_PATIENCE` | how many seconds to poll before a test fails (default: 60) |
 
 mod client;
 mod clock;
@@ -30,11 +31,12 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// Polls until `attempt` succeeds, or panics with its last complaint.
 #[track_caller]
 pub fn poll<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let started = Instant::now();
+    let seconds = std::env::var("EXPSET_PATIENCE").map(|seconds| seconds.parse().unwrap());
+    let (patience, started) = (seconds.map_or(PATIENCE, Duration::from_secs), Instant::now());
     loop {
         match attempt() {
             Ok(value) => return value,
-            Err(complaint) => assert!(started.elapsed() < PATIENCE, "timed out: {complaint}"),
+            Err(complaint) => assert!(started.elapsed() < patience, "timed out: {complaint}"),
         }
         std::thread::sleep(Duration::from_millis(3));
     }

@@ -47,7 +47,8 @@ fn free_port() -> u16 {
 pub struct Setup {
     binary: PathBuf,
     config: String,
-    with_module: bool,
+    module: Option<String>,
+    panic_on_key: Option<String>,
     frozen: bool,
     sentinel: bool,
     data: Option<PathBuf>,
@@ -59,7 +60,8 @@ impl Default for Setup {
         Self {
             binary,
             config: String::new(),
-            with_module: true,
+            module: Some(module_path().into()),
+            panic_on_key: None,
             frozen: false,
             sentinel: false,
             data: None,
@@ -74,7 +76,7 @@ impl Setup {
     }
 
     pub fn sentinel() -> Self {
-        Self { sentinel: true, with_module: false, ..Self::default() }
+        Self { sentinel: true, module: None, ..Self::default() }
     }
 
     pub fn binary(self, binary: impl Into<PathBuf>) -> Self {
@@ -82,7 +84,17 @@ impl Setup {
     }
 
     pub fn without_module(self) -> Self {
-        Self { with_module: false, ..self }
+        Self { module: None, ..self }
+    }
+
+    /// Loads this library in place of [`module_path`].
+    pub fn module(self, path: &str) -> Self {
+        Self { module: Some(path.into()), ..self }
+    }
+
+    /// The module panics whenever it has opened a set of this name, and that fails no test.
+    pub fn panic_on_key(self, key: &str) -> Self {
+        Self { panic_on_key: Some(key.into()), ..self }
     }
 
     /// A line of `redis.conf`.
@@ -129,8 +141,8 @@ impl Setup {
         if !self.sentinel {
             config += "save \"\"\nenable-debug-command yes\nenable-module-command yes\nrepl-diskless-sync-delay 0\n";
         }
-        if self.with_module {
-            config += &format!("loadmodule {:?}\n", module_path());
+        if let Some(module) = &self.module {
+            config += &format!("loadmodule {module:?}\n");
         }
         fs::write(folder.path().join("server.conf"), config + &self.config).unwrap();
         if let Some(data) = &self.data {
@@ -153,6 +165,11 @@ impl Setup {
             Err(log) => Err(log),
         }
     }
+}
+
+fn major_and_minor(version: &str) -> (u32, u32) {
+    let mut parts = version.split('.').map(|part| part.parse().unwrap());
+    (parts.next().unwrap(), parts.next().unwrap())
 }
 
 /// It is also a connection to itself. Dropping it stops it, and fails the test if it has crashed.
@@ -203,15 +220,34 @@ impl Server {
         self.field_of("INFO server", "valkey_version").is_some()
     }
 
+    /// Valkey 8.1 to 9.1, where the module hears late of a value's arrival under a new name.
+    pub fn hears_of_arrivals_late(&self) -> bool {
+        self.field_of("INFO server", "valkey_version")
+            .is_some_and(|version| ((8, 1)..(9, 2)).contains(&major_and_minor(&version)))
+    }
+
     pub fn has_command(&self, name: &str) -> bool {
         !self.ok(&format!("COMMAND INFO {name}")).matches("[nil]")
     }
 
     /// Whether it has what that Redis version has. Valkey counts as 7.2.
     pub fn is_at_least(&self, major: u32, minor: u32) -> bool {
-        let version: Vec<u32> =
-            self.info("redis_version").split('.').map(|part| part.parse().unwrap()).collect();
-        (version[0], version[1]) >= (major, minor)
+        major_and_minor(&self.info("redis_version")) >= (major, minor)
+    }
+
+    /// How many bytes more the process held at its peak during `act` than before it. Unlike
+    /// `used_memory_peak`, this sees what one command allocates and frees again.
+    pub fn peak_growth(&self, act: impl FnOnce()) -> usize {
+        let peak = || {
+            let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+            let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
+            words.nth(1).unwrap().parse::<usize>().unwrap() * 1024
+        };
+        // This resets the peak to what the process holds now.
+        fs::write(format!("/proc/{}/clear_refs", self.pid()), "5").unwrap();
+        let before = peak();
+        act();
+        peak().saturating_sub(before)
     }
 
     /// Moves a frozen clock to `T0 + offset`, also while the server is down.
@@ -259,6 +295,15 @@ impl Server {
         self.launch().unwrap_or_else(|log| panic!("the server did not start again:\n{log}"));
     }
 
+    /// [`Self::restart`] with another library, and all else as it was.
+    #[track_caller]
+    pub fn restart_with_module(&mut self, path: &str) {
+        let old = self.setup.module.replace(path.into()).unwrap();
+        let config = fs::read_to_string(self.path("server.conf")).unwrap();
+        fs::write(self.path("server.conf"), config.replace(&old, path)).unwrap();
+        self.restart();
+    }
+
     /// [`Self::restart`] for a server that may be in the middle of writing its AOF. A torn transaction
     /// is cut off first, as `redis-check-aof --fix` does. The server itself would leave the `MULTI` in
     /// the file, and replay the commands after it on the start after this one.
@@ -287,6 +332,7 @@ impl Server {
         let mut command =
             if valgrind::is_on() { valgrind::wrap(binary) } else { Command::new(binary) };
         command.arg(self.path("server.conf")).args(self.setup.sentinel.then_some("--sentinel"));
+        command.envs(self.setup.panic_on_key.iter().map(|key| ("EXPSET_PANIC_ON_KEY", key)));
         command.current_dir(self.folder.path()).stdout(log.try_clone().unwrap()).stderr(log);
         if self.setup.frozen {
             clock::attach(&mut command, self.folder.path());
@@ -331,7 +377,8 @@ impl Drop for Server {
         if std::thread::panicking() {
             return eprintln!("---- log of port {} ----\n{log}", self.port);
         }
-        for sign in ["BUG REPORT", "panicked at", "== CRITICAL ==", "API misuse"] {
+        let panic = self.setup.panic_on_key.is_none().then_some("panicked at");
+        for sign in ["BUG REPORT", "== CRITICAL ==", "API misuse"].into_iter().chain(panic) {
             assert!(!log.contains(sign), "the server's log has '{sign}':\n{log}");
         }
         if under_valgrind {
