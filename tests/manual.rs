@@ -13,16 +13,22 @@ fn path(name: &str) -> PathBuf {
 
 /// In a `console` block, `> ` starts a command and the lines after it are what `redis-cli` prints.
 /// Each block gets an empty server, whose clock only a line like `# 15 seconds later` moves.
+/// `<epoch>` stands for the number that was last printed in its place.
 #[test]
 fn every_example_prints_what_the_manual_says() {
     let pages = fs::read_dir(path("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
-    let (server, mut commands) = (Setup::frozen().config("hz 500").start(), 0);
+    let (mut server, mut commands) = (Setup::frozen().config("hz 500").start(), 0);
     for page in pages.chain([path("README.md")]) {
         for block in fs::read_to_string(&page).unwrap().split("```console").skip(1) {
+            let block = block.split("\n```").next().unwrap().replace("\n# ", "\n> # ");
+            // The last fencing token outlives a flush.
+            if block.contains("EXPSET.ACQUIRE") {
+                server.restart();
+            }
             server.check("FLUSHALL\nCONFIG SET expset.rules ''");
             server.set_clock(0);
-            let block = block.split("\n```").next().unwrap().replace("\n# ", "\n> # ");
+            let mut epoch = String::new();
             for (command, printed) in
                 block.split("\n> ").skip(1).map(|step| step.split_once('\n').unwrap_or((step, "")))
             {
@@ -32,8 +38,13 @@ fn every_example_prints_what_the_manual_says() {
                 } else {
                     let mut cli = server.cli();
                     cli.args(["-p", &server.port().to_string(), "--no-raw"])
-                        .args(shlex::split(command).unwrap());
+                        .args(shlex::split(&command.replace("<epoch>", &epoch)).unwrap());
                     let output = String::from_utf8(cli.output().unwrap().stdout).unwrap();
+                    if let Some((before, _)) = printed.split_once("<epoch>") {
+                        let rest = output.chars().skip(before.len());
+                        epoch = rest.take_while(char::is_ascii_digit).collect();
+                    }
+                    let printed = printed.replace("<epoch>", &epoch);
                     assert_eq!(output.trim_end(), printed, "{}: {command}", page.display());
                     commands += 1;
                 }
