@@ -1,0 +1,103 @@
+"""Reads the files in cases/, whose form cases/README.md describes."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from .topology import KINDS
+
+FOLDER = Path(__file__).resolve().parent.parent / "cases"
+
+_STEP = re.compile(
+    r"(?:(?P<name>\w+) = )?(?P<call>.+?)(?:(?P<later> &)| (?P<arrow>->|~>) (?P<expected>.+))?"
+)
+_FIELD = re.compile(r"(\w+)=")
+
+
+@dataclass
+class Case:
+    name: str
+    topology: str = ""
+    needs: list[str] = field(default_factory=list)
+    lines: list[tuple[str, str]] = field(default_factory=list)
+    """Each step's place in its file, and its text."""
+
+    def has_step(self, verb: str) -> bool:
+        return any(re.match(rf"(\w+ = )?{verb}\b", text) for _, text in self.lines)
+
+
+@dataclass
+class Step:
+    name: str | None
+    verb: str
+    arguments: list[Any]
+    fields: dict[str, Any]
+    in_background: bool
+    polls: bool
+    expected: str | None
+
+
+def parse_step(text: str) -> Step:
+    found = _STEP.fullmatch(text)
+    assert found
+    (verb, *arguments), fields = parse_values(found["call"])
+    polls = found["arrow"] == "~>"
+    later = bool(found["later"])
+    return Step(found["name"], verb, arguments, fields, later, polls, found["expected"])
+
+
+def parse_values(text: str) -> tuple[list[Any], dict[str, Any]]:
+    """Splits `a 1 key=[2, 3]` into values and named values. What is not JSON is a bare word."""
+    values, named = [], {}
+    while text := text.lstrip():
+        name = _FIELD.match(text)
+        text = text[name.end() :] if name else text
+        word = text.split(" ", 1)[0]
+        try:
+            value, end = json.JSONDecoder().raw_decode(text)
+        except ValueError:
+            value, end = word, len(word)
+        if end < len(word):
+            value, end = word, len(word)
+        text = text[end:]
+        if name:
+            named[name[1]] = value
+        else:
+            values.append(value)
+    return values, named
+
+
+def load() -> list[Case]:
+    cases: list[Case] = []
+    for path in sorted(FOLDER.glob("*.txt")):
+        blocks: list[list[tuple[str, str]]] = []
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if line.startswith("== "):
+                blocks.append([])
+            if line and not line.startswith("#"):
+                blocks[-1].append((f"{path.name}:{number}", line))
+        for (_, title), *lines in blocks:
+            cases += _expand(f"{path.stem}: {title[3:]}", lines)
+    return cases
+
+
+def _expand(name: str, lines: list[tuple[str, str]]) -> Iterator[Case]:
+    case, topologies, variants = Case(name), list(KINDS), [""]
+    for place, text in lines:
+        word, _, rest = text.partition(" ")
+        if word == "on":
+            topologies = rest.split()
+        elif word == "needs":
+            case.needs = rest.split()
+        elif word == "each":
+            variants = rest.split(" | ")
+        else:
+            case.lines.append((place, text))
+    for index, variant in enumerate(variants):
+        steps = [(place, text.replace("<each>", variant)) for place, text in case.lines]
+        for topology in topologies if index == 0 else topologies[:1]:
+            label = ", ".join(filter(None, [variant, topology]))
+            yield replace(case, name=f"{name} [{label}]", topology=topology, lines=steps)

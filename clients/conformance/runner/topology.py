@@ -1,0 +1,122 @@
+"""One server, a pair under Sentinel, or a cluster, and what an operator can do to them."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
+
+from .resp import HOST, ServerError
+from .server import Server
+from .waiting import until
+
+KINDS = ("single", "sentinel", "cluster")
+
+
+class Topology:
+    """In a cluster `primary` has the slot of the tag {b}, and `other` has that of {a}."""
+
+    primary: Server
+    replica: Server
+    other: Server
+    entry: Server
+    """The one whose address a client is given."""
+
+    def __init__(self, kind: str, cleanup: ExitStack) -> None:
+        self.kind = kind
+        self.servers: list[Server] = []
+        self._cleanup = cleanup
+
+    async def _add(self, config: str = "", *, sentinel: bool = False) -> Server:
+        server = Server(config, sentinel=sentinel)
+        self._cleanup.callback(server.close)
+        await server.start()
+        self.servers.append(server)
+        return server
+
+    async def start(self) -> None:
+        if self.kind == "cluster":
+            await self._start_cluster()
+            return
+        self.entry = self.primary = await self._add()
+        if self.kind == "sentinel":
+            await self._start_sentinel()
+
+    async def _start_sentinel(self) -> None:
+        self.replica = await self._add(f"replicaof {HOST} {self.primary.port}")
+        await self.await_replica()
+        monitor = f"sentinel monitor expset {HOST} {self.primary.port} 1"
+        self.entry = await self._add(monitor, sentinel=True)
+        # A busy machine must not send it into TILT mode, where it does nothing for 30 s.
+        timing = ("tilt-trigger", 60_000, "info-period", 500)
+        await self.entry.admin.send("SENTINEL", "DEBUG", *timing)
+
+    async def _start_cluster(self) -> None:
+        config = "cluster-enabled yes\ncluster-node-timeout 60000"
+        nodes = [await self._add(config) for _ in range(3)]
+        self.primary, self.other, self.replica = nodes
+        self.entry = self.other
+        # With equal epochs, the replica's claim after a takeover can lose to its dead primary's.
+        for epoch, node in enumerate(nodes, 1):
+            await node.admin.send("CLUSTER", "SET-CONFIG-EPOCH", epoch)
+        await self.primary.admin.send("CLUSTER", "ADDSLOTSRANGE", 0, 8191)
+        await self.other.admin.send("CLUSTER", "ADDSLOTSRANGE", 8192, 16383)
+        for node, peer in zip(nodes, nodes[1:] + nodes[:1], strict=True):
+            await node.admin.send("CLUSTER", "MEET", HOST, peer.port, peer.bus_port)
+        primary_id = await self.primary.admin.send("CLUSTER", "MYID")
+        await _until_says(self.replica, primary_id, "CLUSTER", "NODES")
+        await self.replica.admin.send("CLUSTER", "REPLICATE", primary_id)
+        for node in nodes:
+            await _until_says(node, "cluster_state:ok", "CLUSTER", "INFO")
+            await _until_says(node, "slave", "CLUSTER", "NODES")
+        await self.await_replica()
+
+    async def await_replica(self) -> None:
+        await _until_says(self.primary, "state=online", "INFO", "replication")
+        await self.primary.admin.send("INCR", "{b}:replicated")
+        await until("the replica", partial(self.primary.admin.send, "WAIT", 1, 100))
+
+    async def fail_over(self) -> None:
+        """Kills the primary once its replica has caught up, and promotes the replica."""
+        await self.await_replica()
+        if self.kind == "sentinel":
+            await _until_says(self.entry, "'ok'", "SENTINEL", "REPLICAS", "expset")
+        self.primary.kill()
+        self.primary = self.replica
+        port = self.primary.port
+        if self.kind == "cluster":
+            await self.primary.admin.send("CLUSTER", "FAILOVER", "TAKEOVER")
+            await _until_says(self.other, f"8191, ['{HOST}', {port}", "CLUSTER", "SLOTS")
+        else:
+            await _until_says(self.entry, "OK", "SENTINEL", "FAILOVER", "expset")
+            await _until_says(self.entry, f"'port', '{port}'", "SENTINEL", "MASTER", "expset")
+
+    async def move_slot(self) -> None:
+        """Migrates the slot of {b} to the other primary, key by key."""
+        source, target = self.primary.admin, self.other.admin
+        slot = await source.send("CLUSTER", "KEYSLOT", "{b}")
+        source_id, target_id = [await node.send("CLUSTER", "MYID") for node in (source, target)]
+        await target.send("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
+        await source.send("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+        while keys := await source.send("CLUSTER", "GETKEYSINSLOT", slot, 1):
+            await source.send("MIGRATE", HOST, self.other.port, keys[0], 0, 30_000)
+            await asyncio.sleep(0.1)
+        for node in (target, source):
+            await node.send("CLUSTER", "SETSLOT", slot, "NODE", target_id)
+
+
+async def _until_says(server: Server, text: str, *command: object) -> None:
+    async def says() -> bool:
+        try:
+            return text in str(await server.admin.send(*command))
+        except ServerError:
+            return False
+
+    await until(f"{text} in the reply to {command}", says)
+
+
+@asynccontextmanager
+async def running(kind: str) -> AsyncIterator[Topology]:
+    with ExitStack() as cleanup:
+        topology = Topology(kind, cleanup)
+        await topology.start()
+        yield topology
