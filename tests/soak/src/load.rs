@@ -44,7 +44,7 @@ impl Load {
             }));
             worker
         };
-        let modelled = jobs::modelled().into_iter().map(&mut spawn).collect();
+        let modelled = jobs::modelled(entry).into_iter().map(&mut spawn).collect();
         let others = jobs::others(entry).into_iter().map(&mut spawn).collect();
         Self { modelled, others, threads, stop }
     }

@@ -14,7 +14,8 @@ use crate::keys::tag_of;
 const MAX_REDIRECTIONS: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Errors which say that the command did not run, and may later.
-const REFUSALS: [&str; 6] = ["TRYAGAIN", "CLUSTERDOWN", "READONLY", "LOADING", "MOVED", "ASK"];
+const REFUSALS: [&str; 7] =
+    ["UNBLOCKED", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "LOADING", "MOVED", "ASK"];
 
 pub type Command = Vec<String>;
 
@@ -58,16 +59,41 @@ pub struct Router {
     /// The port for each hash tag, as `MOVED` has told it.
     owners: BTreeMap<&'static str, u16>,
     connections: BTreeMap<u16, (TcpStream, redis::Parser)>,
+    /// The port of each round trip that the last pipeline took.
+    route: Vec<u16>,
 }
 
 impl Router {
     pub fn new(entry: &EntryPort) -> Self {
-        Self { entry: entry.clone(), owners: BTreeMap::new(), connections: BTreeMap::new() }
+        Self {
+            entry: entry.clone(),
+            owners: BTreeMap::new(),
+            connections: BTreeMap::new(),
+            route: Vec::new(),
+        }
     }
 
     pub fn disconnect(&mut self) {
         self.owners.clear();
         self.connections.clear();
+    }
+
+    /// The node that ran the whole of the last pipeline, in one go, if any did.
+    pub fn sole_port(&self) -> Option<u16> {
+        self.route.first().copied().filter(|_| self.route.len() == 1)
+    }
+
+    /// As a client does whose reply is lost. The command may run or not.
+    pub fn send_and_hang_up(&mut self, command: &Command) {
+        let port = self.port_for(tag_of(&command.concat()));
+        if let Some((mut socket, _)) = self.connections.remove(&port) {
+            _ = socket.write_all(&pack(command));
+            std::thread::sleep(Duration::from_millis(fastrand::u64(..5)));
+        }
+    }
+
+    fn port_for(&self, tag: &str) -> u16 {
+        self.owners.get(tag).copied().unwrap_or(self.entry.get())
     }
 
     pub fn run(&mut self, command: Command) -> Option<Reply> {
@@ -88,11 +114,12 @@ impl Router {
         let mut replies = vec![None; commands.len()];
         let mut unsent: BTreeMap<u16, Vec<Request>> = BTreeMap::new();
         for (index, tag) in tags.iter().enumerate() {
-            let port = self.owners.get(tag).copied().unwrap_or(self.entry.get());
-            unsent.entry(port).or_default().push(Request { index, asking: false });
+            unsent.entry(self.port_for(tag)).or_default().push(Request { index, asking: false });
         }
+        self.route.clear();
         for _ in 0..=MAX_REDIRECTIONS {
             for (port, requests) in std::mem::take(&mut unsent) {
+                self.route.push(port);
                 for (index, reply) in self.exchange(port, &requests, commands)? {
                     if let Some((port, asking)) = redirection(&reply) {
                         if !asking {

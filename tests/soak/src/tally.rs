@@ -10,6 +10,10 @@ pub static WRITES: Count = Count::new("writes checked");
 pub static EXAMPLES: Count = Count::new("runs of the README's example");
 pub static SNAPSHOTS: Count = Count::new("snapshots");
 pub static ENTRIES: Count = Count::new("feed entries read");
+pub static GRANTS: Count = Count::new("leases granted");
+pub static WAITS: Count = Count::new("waits checked for their order");
+pub static SETTLEMENTS: Count = Count::new("settlements checked");
+pub static RESENDS: Count = Count::new("resends");
 pub static KILLS: Count = Count::new("kills");
 pub static FAILOVERS: Count = Count::new("failovers");
 pub static RESHARDS: Count = Count::new("reshards, key by key");
@@ -22,6 +26,11 @@ pub static WRONG_LINKS: Count = Count::new("wrong links");
 pub static WRONG_LIMITS: Count = Count::new("wrong limits or sums");
 pub static LEFTOVERS: Count = Count::new("members or records left behind");
 pub static DRIFTS: Count = Count::new("silent drifts");
+pub static OVERFULL: Count = Count::new("more holders than slots");
+pub static OVERTAKEN: Count = Count::new("waiters overtaken");
+pub static ASLEEP: Count = Count::new("waiters left asleep");
+pub static STALE_TOKENS: Count = Count::new("tokens that did not rise");
+pub static LEAKED_WAITERS: Count = Count::new("waiters leaked");
 pub static MEMORY_GROWTH: Count = Count::new("memory growth in KiB");
 
 pub struct Count {
@@ -51,8 +60,20 @@ impl Count {
 }
 
 pub fn report() -> ExitCode {
-    let work =
-        [&WRITES, &EXAMPLES, &SNAPSHOTS, &ENTRIES, &KILLS, &FAILOVERS, &RESHARDS, &ATOMIC_RESHARDS];
+    let work = [
+        &WRITES,
+        &EXAMPLES,
+        &SNAPSHOTS,
+        &ENTRIES,
+        &GRANTS,
+        &WAITS,
+        &SETTLEMENTS,
+        &RESENDS,
+        &KILLS,
+        &FAILOVERS,
+        &RESHARDS,
+        &ATOMIC_RESHARDS,
+    ];
     let errors = [
         &LOST,
         &REVIVED,
@@ -61,13 +82,19 @@ pub fn report() -> ExitCode {
         &WRONG_LIMITS,
         &LEFTOVERS,
         &DRIFTS,
+        &OVERFULL,
+        &OVERTAKEN,
+        &ASLEEP,
+        &STALE_TOKENS,
+        &LEAKED_WAITERS,
         &MEMORY_GROWTH,
     ];
-    for counts in [work, errors] {
+    for counts in [&work[..], &errors] {
         println!();
         counts.iter().for_each(|count| println!("{}: {}", count.name, count.get()));
     }
-    let checked_something = [&WRITES, &EXAMPLES, &ENTRIES].iter().all(|count| count.get() > 0);
+    let checked_something =
+        [&WRITES, &EXAMPLES, &ENTRIES, &WAITS, &SETTLEMENTS].iter().all(|count| count.get() > 0);
     let passed = checked_something && errors.iter().all(|count| count.get() == 0);
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -1,6 +1,7 @@
 //! Compares what one server shows and stores for a set with the model.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use harness::{Reply, Server, unix_ms, view_of};
 
@@ -8,7 +9,7 @@ use super::lasting;
 use crate::keys::link_of;
 use crate::model::Model;
 use crate::span::Span;
-use crate::tally::{LEFTOVERS, WRONG_LINKS};
+use crate::tally::{LEFTOVERS, WRONG_LIMITS, WRONG_LINKS};
 
 /// A field of each linked hash that is never a member, so it must stay.
 pub const UNLINKED_FIELD: &str = "unlinked";
@@ -31,6 +32,13 @@ pub fn check_set(server: &Server, model: &Model) {
     });
     if let Some(member) = overdue {
         LEFTOVERS.found(format!("{key} {member} is not evicted on port {}", server.port()));
+    }
+}
+
+pub fn check_sum(server: &Server, key: &str, used: impl Fn(Span) -> RangeInclusive<i64>) {
+    let (sum, now) = Span::of(|| server.ok(&format!("EXPSET.SUM {key}")).int());
+    if !used(now).contains(&sum) {
+        WRONG_LIMITS.found(format!("SUM {key} is {sum}, not in {:?}", used(now)));
     }
 }
 

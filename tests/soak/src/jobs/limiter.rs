@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Job, run_all};
+use super::{Job, audit, run_all};
 use crate::keys;
 use crate::router::{Router, command};
 use crate::span::Span;
@@ -75,14 +75,7 @@ impl Job for Limiter {
     fn audit(&mut self, topology: &dyn Topology) {
         for log in &self.0 {
             for server in topology.copies_of(&log.key) {
-                let (sum, now) = Span::of(|| server.ok(&format!("EXPSET.SUM {}", log.key)).int());
-                if !log.used(now).contains(&sum) {
-                    WRONG_LIMITS.found(format!(
-                        "SUM {} is {sum}, not in {:?}",
-                        log.key,
-                        log.used(now)
-                    ));
-                }
+                audit::check_sum(server, &log.key, |now| log.used(now));
             }
         }
     }

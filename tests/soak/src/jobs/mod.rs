@@ -1,10 +1,13 @@
 //! The clients. Each has keys of its own, so it alone knows what they must hold.
 
 mod audit;
+mod contender;
 mod example;
+mod handover;
 mod limiter;
 mod readers;
 mod rush;
+mod spender;
 mod writer;
 
 use std::time::{Duration, Instant};
@@ -20,6 +23,8 @@ const WRITERS: usize = 2;
 const RUSHES: usize = 4;
 /// How long the timer, and a `reset`, may take on a busy machine.
 const GRACE: Duration = Duration::from_secs(5);
+/// In seconds. It outlasts any fault, so a wait that times out has been forgotten.
+const LONG_WAIT: u32 = 30;
 
 pub trait Job: Send {
     fn step(&mut self, router: &mut Router);
@@ -29,9 +34,13 @@ pub trait Job: Send {
 }
 
 /// The jobs that must know the outcome of every write.
-pub fn modelled() -> Vec<Box<dyn Job>> {
-    let mut jobs: Vec<Box<dyn Job>> =
-        vec![Box::new(example::Example::new()), Box::new(limiter::Limiter::new())];
+pub fn modelled(entry: &EntryPort) -> Vec<Box<dyn Job>> {
+    let mut jobs: Vec<Box<dyn Job>> = vec![
+        Box::new(example::Example::new()),
+        Box::new(limiter::Limiter::new()),
+        Box::new(handover::Handover::new(entry)),
+    ];
+    jobs.extend(keys::TAGS.map(|tag| Box::new(spender::Spender::new(tag)) as _));
     jobs.extend((0..WRITERS).map(|owner| Box::new(writer::Writer::new(owner)) as _));
     jobs
 }
@@ -44,7 +53,12 @@ pub fn others(entry: &EntryPort) -> Vec<Box<dyn Job>> {
         Box::new(readers::Readers::new(keys, entry)) as Box<dyn Job>
     };
     let rushes = (0..RUSHES).map(|owner| Box::new(rush::Rush::new(owner % WRITERS)) as _);
-    (0..WRITERS).map(readers).chain(rushes).collect()
+    let contenders = contender::Contest::all().into_iter().flat_map(contender::Contest::contenders);
+    (0..WRITERS)
+        .map(readers)
+        .chain(rushes)
+        .chain(contenders.map(|job| Box::new(job) as _))
+        .collect()
 }
 
 /// A modelled job's pipeline. A command that was refused has no reply.
@@ -53,6 +67,21 @@ fn run_all(router: &mut Router, commands: &[Command]) -> (Vec<Option<Reply>>, Sp
     let replies = replies.expect("a connection was lost, and no server had been killed");
     let if_ran = |(command, reply)| ran(command, &reply).then_some(reply);
     (commands.iter().zip(replies).map(if_ran).collect(), now)
+}
+
+/// The reply, unless the command was refused or its connection lost.
+fn answer(router: &mut Router, command: &Command) -> Option<Reply> {
+    router.run(command.clone()).filter(|reply| ran(command, reply))
+}
+
+/// For commands that are safe to resend.
+fn until_it_runs<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    harness::poll(|| attempt().ok_or_else(|| "a command to run".into()))
+}
+
+/// A holder or an ID.
+fn unique_name() -> String {
+    format!("{:016x}", fastrand::u64(..))
 }
 
 /// Polls for [`GRACE`], and returns the last complaint if there still is one.
