@@ -3,13 +3,16 @@
 //! Arguments name the sections to run (default: all). `REDIS_SERVER` is the server under test, and
 //! `VALKEY_SERVER` a second one, for the rows that name Valkey.
 
+mod budgets;
 mod commands;
 mod feed;
 mod footprint;
 mod growth;
 mod keeping_up;
 mod lateness;
+mod leases;
 mod load;
+mod lock_rivals;
 mod mass_expiry;
 mod plot;
 mod report;
@@ -18,6 +21,7 @@ mod rivals;
 mod steady;
 mod tax;
 mod tenfold;
+mod token_load;
 mod values;
 mod weights;
 mod workload;
@@ -40,6 +44,8 @@ const SECTIONS: &[(&str, Section)] = &[
     ("values", values::run),
     ("feed", feed::run),
     ("weights", weights::run),
+    ("leases", leases::run),
+    ("budgets", budgets::run),
     ("tenfold", tenfold::run),
 ];
 

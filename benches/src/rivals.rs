@@ -1,6 +1,7 @@
 //! The servers and the ways of storing expiring members that are compared.
 
 use std::ops::Range;
+use std::process::{Command, Stdio};
 
 use harness::{Server, Setup};
 
@@ -139,3 +140,12 @@ pub const LUA_ALLOW: &str = "local limit, window = tonumber(ARGV[1]), ARGV[2] * 
     redis.call('ZADD', KEYS[1], now, ARGV[3])
     redis.call('PEXPIRE', KEYS[1], window)
     return {1, limit - used - 1, 0}";
+
+/// Runs a line of bash in the project's root, and returns what it printed.
+pub fn shell(line: &str) -> String {
+    let mut bash = Command::new("bash");
+    bash.args(["-ec", line]).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let output = bash.stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "{line}");
+    String::from_utf8(output.stdout).unwrap()
+}
