@@ -115,7 +115,8 @@ func (e *entrance) run(ctx context.Context, ask asker) error {
 		}
 
 		live := true
-		if now()-g.sent > e.ttl/3 {
+		// A grant that was a repeat may have an older deadline than it seems to.
+		if e.trip.unsure || now()-g.sent > e.ttl/3 {
 			err = e.trip.retry(ctx, func(l *line) (err error) {
 				g.sent = now()
 				live, err = renew(l, e.Hold)

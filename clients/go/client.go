@@ -39,7 +39,7 @@ func New(client redis.UniversalClient) *Client {
 // Close releases the holds that remain, ends the watches and closes the helpers' connections, in
 // at most five seconds. It leaves the go-redis client open.
 func (c *Client) Close() error {
-	limit := time.AfterFunc(5*time.Second, c.stop)
+	limit := time.AfterFunc(leavingTime, c.stop)
 	defer limit.Stop()
 	defer c.stop()
 

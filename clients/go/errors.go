@@ -38,8 +38,11 @@ func fromServer(err error) bool {
 }
 
 func serverSaid(err error, prefixes ...string) bool {
+	if err == nil {
+		return false
+	}
 	var reply redis.Error
-	if err == nil || !errors.As(err, &reply) {
+	if !errors.As(err, &reply) {
 		return false
 	}
 	text := strings.TrimPrefix(reply.Error(), "ERR ")

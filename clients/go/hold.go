@@ -143,8 +143,8 @@ func (h *Hold) setValue(ctx context.Context, value Option) error {
 func (h *Hold) trip() *trip { return h.heartbeat.router.trip(h.key, h.ttl) }
 
 // Release ends the hold, and returns [ErrLost] if it had been lost. It takes no context, because it
-// must run after a cancellation too. If the server is out of reach it returns within the ttl, which
-// then does the releasing. Calling it again gives the same result.
+// must run after a cancellation too. If the server is out of reach it returns within the ttl or
+// five seconds, and keeps trying in the background. Calling it again gives the same result.
 func (h *Hold) Release() error {
 	h.release.Do(func() { h.releaseErr = h.leave() })
 	return h.releaseErr
@@ -154,7 +154,7 @@ func (h *Hold) leave() error {
 	h.heartbeat.mu.Lock()
 	held := h.check(now())
 	h.end(ErrClosed)
-	ended, limit := h.ended, max(h.deadline-now(), min(h.ttl/2, cleanUpTime))
+	ended, limit := h.ended, min(max(h.deadline-now(), min(h.ttl/2, cleanUpTime)), leavingTime)
 	quiet := h.whenQuiet()
 	h.heartbeat.mu.Unlock()
 
@@ -165,7 +165,7 @@ func (h *Hold) leave() error {
 		defer close(done)
 		// A write that is still on its way would undo a linger, or join again after the release.
 		if h.rejoins || h.linger > 0 {
-			await(quiet, h.ttl/3)
+			await(quiet, min(h.ttl/3, maxPatience))
 		}
 		wasLive, err = h.letGo(h.linger)
 	}()

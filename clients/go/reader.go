@@ -205,7 +205,7 @@ func (r *reader) repair() error {
 		snapshots, errs := takeSnapshots(r.line, batch)
 		for i, w := range batch {
 			if errs[i] != nil {
-				if transient(errs[i]) {
+				if transient(errs[i]) || r.line.ctx.Err() != nil {
 					return errs[i]
 				}
 				w.report(errs[i])

@@ -18,6 +18,7 @@ const (
 	century = 100 * 365 * 24 * time.Hour
 	// A cancelled call waits this long for its clean-up, which then goes on in the background.
 	cleanUpTime = time.Second
+	leavingTime = 5 * time.Second // the same for Release and Close
 )
 
 // A trip gets one step of a helper to a key's primary, through lost replies, redirections and
@@ -86,7 +87,7 @@ func (t *trip) attempt(ctx context.Context, step func(*line) error) error {
 // retry runs the step until it succeeds, fails for good, or has failed for too long.
 func (t *trip) retry(ctx context.Context, step func(*line) error) error {
 	var firstFailure time.Time
-	for attempts, pause := 1, 2*time.Millisecond; ; attempts, pause = attempts+1, min(2*pause, 200*time.Millisecond) {
+	for attempts := 1; ; attempts++ {
 		err := t.attempt(ctx, step)
 		if err == nil || errors.Is(err, redis.Nil) {
 			return err
@@ -102,7 +103,7 @@ func (t *trip) retry(ctx context.Context, step func(*line) error) error {
 		if !persists && !retries {
 			return err
 		}
-		if !sleep(ctx, pause) {
+		if !sleep(ctx, min(2*time.Millisecond+time.Since(firstFailure)/4, time.Second)) {
 			return ctx.Err()
 		}
 	}
