@@ -26,7 +26,7 @@ var (
 )
 
 func explain(err error) error {
-	if serverSaid(err, "unknown command 'EXPSET.") && !errors.Is(err, ErrNoModule) {
+	if serverSaid(err, "unknown command 'EXPSET.", "syntax error at 'WITHEPOCH'", "syntax error at 'ID'") && !errors.Is(err, ErrNoModule) {
 		return fmt.Errorf("%w: %w", ErrNoModule, err)
 	}
 	return err

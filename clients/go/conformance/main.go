@@ -26,6 +26,7 @@ type task struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	done   chan struct{}
+	failed bool
 
 	redis       redis.UniversalClient
 	sets        *expset.Client
@@ -48,6 +49,7 @@ func main() {
 		tasks[t.ID] = t
 		go func() {
 			result, err := t.run(of)
+			t.failed = err != nil
 			close(t.done)
 			reply := object{"id": t.ID, "ok": result}
 			if err != nil {
@@ -83,7 +85,9 @@ func (t *task) run(of *task) (any, error) {
 		of.cancel()
 	}
 	if of != nil {
-		<-of.done
+		if <-of.done; of.failed && t.Op != "cancel" && of.sets == nil {
+			return nil, fmt.Errorf("request %d made nothing", of.ID)
+		}
 	}
 	switch t.Op {
 	case "connect":
@@ -107,9 +111,6 @@ func (t *task) run(of *task) (any, error) {
 		}
 		return nil, nil
 	case "held", "lost", "spin", "set", "leave":
-		if len(of.holds) == 0 {
-			return nil, errors.New("the block did not start")
-		}
 		return t.inBlock(of.holds[0])
 	case "reserve":
 		return t.reserve(of.sets)
