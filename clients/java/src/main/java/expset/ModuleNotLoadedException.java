@@ -1,0 +1,10 @@
+package expset;
+
+/** The server has no expset module, or one that is too old for the command. */
+public final class ModuleNotLoadedException extends ExpsetException {
+  private static final long serialVersionUID = 1;
+
+  ModuleNotLoadedException(String reply, Throwable cause) {
+    super("the server needs the expset module, version 0.3.0 or later: " + reply, cause);
+  }
+}

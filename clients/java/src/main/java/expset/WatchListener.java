@@ -1,0 +1,29 @@
+package expset;
+
+import java.lang.System.Logger.Level;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * Hears of a watched set. All watches of one {@link Expset} share one thread for this, so return
+ * soon.
+ */
+@FunctionalInterface
+public interface WatchListener {
+  /** A member joined, left or got a new value. */
+  void onChange(Change change);
+
+  /**
+   * The members at the start. It is called once, before any change, on the thread that opens the
+   * watch.
+   */
+  default void onSnapshot(Map<String, Optional<String>> members) {}
+
+  /** The watch may be out of date, and goes on trying. By default this logs a warning. */
+  default void onTrouble(ExpsetException trouble) {
+    Background.LOG.log(Level.WARNING, "a watch is out of date: {0}", trouble.getMessage());
+  }
+
+  /** The watch is right again, and what it missed has been given as changes. */
+  default void onRecovery() {}
+}
