@@ -23,15 +23,31 @@ export class HoldLostError extends ExpsetError {
 export const says = (error: unknown, pattern: RegExp): boolean =>
   error instanceof Error && pattern.test(error.message);
 
-export async function explainingMissingModule<T>(command: string, reply: Promise<T>): Promise<T> {
-  try {
-    return await reply;
-  } catch (cause) {
-    if (!says(cause, /^ERR unknown command/)) throw cause;
-    throw new ModuleNotLoadedError(
-      `the server does not know ${command}: load expset 0.2.0 or later, ` +
+/** They came with expset 0.3.0, so an older ACL that lists commands lacks them. */
+const NEWER_COMMANDS = /^EXPSET\.(ACQUIRE|SETTLE|MALLOW|FEEDCHECK)$/;
+const NEWER_OPTIONS: Record<string, string> = {
+  "EXPSET.ALLOW": "ID",
+  "EXPSET.SNAPSHOT": "WITHEPOCH",
+};
+
+/** Adds what to do, if the error means that the module is missing or old, or the ACL too narrow. */
+export function explained(cause: unknown, command: string, args: unknown[]): unknown {
+  if (says(cause, /^ERR unknown command/) && command.startsWith("EXPSET.")) {
+    return new ModuleNotLoadedError(
+      `the server does not know ${command}: load expset 0.3.0 or later, ` +
         "with 'loadmodule /path/to/libexpset.so' in redis.conf",
       { cause },
     );
   }
+  const option = NEWER_OPTIONS[command];
+  const rejectsOption = new RegExp(`^ERR (syntax error.*'${option}'|wrong number of arg)`);
+  if (option && args.includes(option) && says(cause, rejectsOption)) {
+    return new ModuleNotLoadedError(`${command} with ${option} needs expset 0.3.0 or later`, {
+      cause,
+    });
+  }
+  if (NEWER_COMMANDS.test(command) && says(cause, /^NOPERM .* command$/)) {
+    (cause as Error).message += `: add +${command.toLowerCase()} to the user's ACL`;
+  }
+  return cause;
 }

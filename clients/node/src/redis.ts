@@ -1,4 +1,5 @@
 // expset on node-redis.
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import {
   ErrorReply,
   RESP_TYPES,
@@ -6,8 +7,10 @@ import {
   type RedisClusterType,
   type RedisSentinelType,
 } from "redis";
-import type { Connection, Driver, Send } from "./driver.js";
+import type { Connection, Driver, Home, Queue, Send } from "./driver.js";
+import { explained } from "./errors.js";
 import { Expset } from "./expset.js";
+import { throttled } from "./time.js";
 
 export * from "./index.js";
 
@@ -23,6 +26,8 @@ export interface NodeRedisClient {
 
 // Replaces the client's own mapping. Numbers come as strings, which keeps large ones exact.
 const RAW = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer, [RESP_TYPES.NUMBER]: String } };
+// As an object's keys, the names of feeds would be text and not bytes.
+const RAW_MAPS = { ...RAW.typeMapping, [RESP_TYPES.MAP]: Array };
 
 /** expset's commands on what `createClient`, `createCluster` or `createSentinel` returned. */
 export function createExpset(nodeRedis: NodeRedisClient): Expset<string> {
@@ -31,7 +36,11 @@ export function createExpset(nodeRedis: NodeRedisClient): Expset<string> {
   }
   const client = nodeRedis as AnyClient;
   const driver: Driver = {
+    client,
     keyPrefix: client._keyPrefix ?? "",
+    isCluster: "masters" in client,
+    queueOn: (batch, asPipeline) => queueOn(client, batch, asPipeline),
+    discovery: () => undefined,
     isClosed: () => !client.isOpen,
     isReply: (error) => error instanceof ErrorReply,
     ...routing(client),
@@ -39,32 +48,14 @@ export function createExpset(nodeRedis: NodeRedisClient): Expset<string> {
   return new Expset(driver, String);
 }
 
-function routing(client: AnyClient): Pick<Driver, "send" | "primaries" | "connectionFor"> {
-  if ("masters" in client) {
-    return {
-      send: (command, args, route) =>
-        client.sendCommand(route?.key, route?.readOnly, [command, ...args], RAW),
-      primaries: async () =>
-        client.masters
-          .toSorted((a, b) => a.address.localeCompare(b.address))
-          .map(
-            (node) => async (command, args) => sender(await client.nodeClient(node))(command, args),
-          ),
-      connectionFor: async (key) => copyOf(await client.getNodeClientForKey(key)),
-    };
-  }
-  if ("getMasterNode" in client) {
-    const send: Send = (command, args, route) =>
-      client.sendCommand(route?.readOnly, [command, ...args], RAW);
-    return {
-      send,
-      primaries: async () => [send],
-      connectionFor: () =>
-        client._execute(false, async (primary) => copyOf(primary as unknown as Client)),
-    };
-  }
-  const send = sender(client);
-  return { send, primaries: async () => [send], connectionFor: async () => copyOf(client) };
+type Routing = Pick<
+  Driver,
+  "send" | "primaries" | "nodeAt" | "rediscover" | "database" | "connectionTo"
+>;
+
+function routing(client: AnyClient): Routing {
+  if ("masters" in client) return clusterRouting(client);
+  return "getMasterNode" in client ? sentinelRouting(client) : serverRouting(client);
 }
 
 const sender =
@@ -72,16 +63,111 @@ const sender =
   (command, args) =>
     client.sendCommand([command, ...args], RAW);
 
-function copyOf(client: Client): Connection {
-  const copy = client.duplicate({
-    socket: { ...client.options.socket, reconnectStrategy: false },
-    clientSideCache: undefined,
-  });
-  // Its commands fail with the same errors.
-  copy.on("error", () => {});
+function serverRouting(client: Client): Routing {
+  const send = sender(client);
+  let database = client.options.database ?? 0;
   return {
-    open: () => copy.connect(),
-    send: sender(copy),
+    send,
+    primaries: async () => [send],
+    nodeAt: () => "primary",
+    rediscover: () => {},
+    database: () => (database = selectedDatabase(client) ?? database),
+    connectionTo: async (home) => copyOf(client, home.database),
+  };
+}
+
+/** node-redis tells this only to tracers. An empty pipeline is traced at once, and sends nothing. */
+function selectedDatabase(client: Client): number | undefined {
+  let database: number | undefined;
+  const note = (context: unknown) => (database = (context as { database: number }).database);
+  subscribe("tracing:node-redis:batch:start", note);
+  client._executePipeline([]).catch(() => {});
+  unsubscribe("tracing:node-redis:batch:start", note);
+  return database;
+}
+
+function sentinelRouting(sentinel: RedisSentinelType): Routing {
+  const send: Send = (command, args, route) =>
+    sentinel.sendCommand(route?.readOnly, [command, ...args], RAW);
+  let primary = sentinel.getMasterNode();
+  return {
+    send,
+    primaries: async () => [send],
+    nodeAt() {
+      primary = sentinel.getMasterNode() ?? primary;
+      return `${primary?.host}:${primary?.port}`;
+    },
+    // The Sentinels tell the client.
+    rediscover: () => {},
+    database: () => undefined,
+    connectionTo: () =>
+      sentinel._execute(false, async (client) => copyOf(client as unknown as Client)),
+  };
+}
+
+function clusterRouting(cluster: RedisClusterType): Routing {
+  return {
+    send: (command, args, route) =>
+      cluster.sendCommand(route?.key, route?.readOnly, [command, ...args], RAW),
+    primaries: async () =>
+      cluster.masters
+        .toSorted((a, b) => a.address.localeCompare(b.address))
+        .map(
+          (node) => async (command, args) => sender(await cluster.nodeClient(node))(command, args),
+        ),
+    nodeAt: (slot) => cluster.slots[slot]?.master.address ?? "unknown",
+    // Left to itself, the client looks for a new primary only after seconds.
+    rediscover: throttled((node) => {
+      if (cluster.isOpen) cluster._slots.rediscover(undefined, new Set([node])).catch(() => {});
+    }),
+    database: () => undefined,
+    async connectionTo({ slot }: Home) {
+      const primary = cluster.slots[slot]?.master;
+      if (!primary) throw new Error(`no known primary serves slot ${slot}`);
+      return copyOf(primary.client ?? (await cluster.nodeClient(primary)));
+    },
+  };
+}
+
+function copyOf(client: Client, database?: number): Connection {
+  const copy = client.duplicate({
+    socket: { ...client.options.socket, reconnectStrategy: false, socketTimeout: undefined },
+    commandOptions: { timeout: undefined, typeMapping: RAW_MAPS as {} },
+    commandsQueueMaxLength: undefined,
+    clientSideCache: undefined,
+    pingInterval: undefined,
+  });
+  return {
+    async open(onLoss) {
+      copy.on("error", onLoss).unref();
+      await copy.connect();
+      if (database !== undefined && database !== selectedDatabase(copy))
+        await copy.select(database);
+    },
+    send: (command, args) => copy.sendCommand([command, ...args]),
     close: () => void (copy.isOpen && copy.destroy()),
+  };
+}
+
+interface Multi {
+  addCommand(...args: unknown[]): unknown;
+  exec(asPipeline: boolean): Promise<unknown[]>;
+}
+
+function queueOn(client: AnyClient, batch: object, asPipeline: boolean): Queue {
+  if (!("addCommand" in batch)) throw new TypeError("expected the client's multi()");
+  const multi = batch as Multi;
+  return {
+    add(command, args, route, onReply) {
+      const readOnly = route?.readOnly ?? false;
+      const where =
+        "masters" in client ? [route?.key, readOnly] : "getMasterNode" in client ? [readOnly] : [];
+      multi.addCommand(...where, [command, ...args], (reply: unknown) => (onReply(reply), reply));
+    },
+    run: () =>
+      multi.exec(asPipeline).catch((error) => {
+        const unknown = /^ERR unknown command '(EXPSET\.\w+)'/.exec(error?.message)?.[1];
+        throw unknown ? explained(error, unknown, []) : error;
+      }),
   };
 }

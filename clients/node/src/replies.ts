@@ -25,12 +25,8 @@ export function rows(reply: Reply[], width: number): Reply[][] {
   );
 }
 
-/** A map comes as an object, or as names and values in turn. */
-export const fields = (reply: Reply): Record<string, Reply> =>
-  Array.isArray(reply) ? Object.fromEntries(rows(reply, 2)) : reply;
-
-/** The entries in XREAD's reply for one stream. */
-export function streamEntries(reply: Reply): [id: Buffer, fields: Buffer[]][] {
-  if (reply === null) return [];
-  return Array.isArray(reply) ? rows(reply, 2)[0]?.[1] : Object.values<Reply>(reply)[0];
+/** A map comes as an object, a Map, or names and values in turn. */
+export function fields(reply: Reply): Record<string, Reply> {
+  if (reply instanceof Map) return Object.fromEntries(reply);
+  return Array.isArray(reply) ? Object.fromEntries(rows(reply, 2)) : reply;
 }

@@ -36,6 +36,12 @@ export function toUnixMs(time: Date): number {
   return time.getTime();
 }
 
+export class NoReplyError extends Error {
+  constructor(ms: number) {
+    super(`no reply from the server within ${Math.round(ms)} ms`);
+  }
+}
+
 /** Waits for a promise, unless the time runs out or the signal aborts first. */
 export function within<T>(promise: Promise<T>, ms: number, signal?: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -45,7 +51,7 @@ export function within<T>(promise: Promise<T>, ms: number, signal?: AbortSignal)
       outcome();
     };
     const abort = () => settle(() => reject(signal?.reason));
-    const timeOut = () => settle(() => reject(new Error(`no reply within ${ms} ms`)));
+    const timeOut = () => settle(() => reject(new NoReplyError(ms)));
     const timer = setTimeout(timeOut, timerDelay(ms));
     promise.then(
       (value) => settle(() => resolve(value)),
@@ -57,8 +63,20 @@ export function within<T>(promise: Promise<T>, ms: number, signal?: AbortSignal)
 }
 
 /** Sleeps, and resolves to false if the signal cut that short. */
-export const pause = (ms: number, signal: AbortSignal): Promise<boolean> =>
+export const pause = (ms: number, signal?: AbortSignal): Promise<boolean> =>
   sleep(timerDelay(ms), true, { signal }).catch(() => false);
 
 /** A timer of more than 24 days would fire at once. */
-const timerDelay = (ms: number) => Math.max(0, Math.min(ms, 2 ** 31 - 1));
+export const timerDelay = (ms: number) => Math.max(0, Math.min(ms, 2 ** 31 - 1));
+
+const THROTTLE_MS = 100;
+
+/** Ignores calls that closely follow one that it passed on. */
+export function throttled<Given>(action: (given: Given) => unknown): (given: Given) => void {
+  let last = -Infinity;
+  return (given) => {
+    if (performance.now() - last < THROTTLE_MS) return;
+    last = performance.now();
+    action(given);
+  };
+}

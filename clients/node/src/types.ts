@@ -28,11 +28,40 @@ export interface Limit {
   window: Duration;
 }
 
+export interface AcquireOptions {
+  maxCard?: number;
+  value?: Data;
+  wait?: Duration;
+}
+
 export interface AllowOptions {
   cost?: number;
   weight?: number;
   peek?: boolean;
   force?: boolean;
+  /** Names the call, so that a repeat is free and `settle` can correct it. */
+  id?: Data;
+}
+
+/** One key's limits, and what a call counts there: a cost of 1 by default. */
+export interface Budget {
+  key: Data;
+  limits: Limit | Limit[];
+  cost?: number;
+  weight?: number;
+}
+
+export interface MAllowOptions {
+  id?: Data;
+  peek?: boolean;
+  force?: boolean;
+  wait?: Duration;
+}
+
+export interface FeedPosition {
+  feed: Data;
+  epoch: number;
+  id: string;
 }
 
 export interface ListOptions {
@@ -91,6 +120,24 @@ export interface Verdict {
   resetAfter: { ms: number };
 }
 
+/** One limit's window after a call. */
+export interface Usage {
+  used: number;
+  retryAfter: { ms: number };
+  /** Until its oldest call ages out. */
+  nextAfter: { ms: number };
+  /** Until its newest call ages out. */
+  resetAfter: { ms: number };
+}
+
+export interface MVerdict {
+  allowed: boolean;
+  /** Infinite if the call can never pass. */
+  retryAfter: { ms: number };
+  /** One for each limit, in the order given. */
+  limits: Usage[];
+}
+
 export interface Info {
   source: "header" | "rule" | "preview";
   kind: string;
@@ -115,6 +162,8 @@ export interface Snapshot<T> {
   /** The feed goes on after this entry. */
   id: string;
   members: Entry<T>[];
+  /** For `feedCheck`, if `withEpoch` asked for it. */
+  epoch?: number;
 }
 
 /** What a watch reports. One that a new snapshot revealed has no reason and no time. */

@@ -1,8 +1,8 @@
 // What the command methods share.
-import { toBuffer, type Argument, type Data } from "./arguments.js";
-import { call, type Driver } from "./driver.js";
-import { date, rows, timeLeft, type Reply } from "./replies.js";
-import type { Entry, EntryOptions } from "./types.js";
+import { withPrefix, type Argument, type Arguments, type Data, type Wire } from "../arguments.js";
+import { call, type Driver, type Route } from "../driver.js";
+import { date, rows, timeLeft, type Reply } from "../replies.js";
+import type { Entry, EntryOptions } from "../types.js";
 
 export abstract class Base<T> {
   constructor(
@@ -10,8 +10,8 @@ export abstract class Base<T> {
     protected readonly text: (data: Buffer) => T,
   ) {}
 
-  protected prefixed(key: Data): Buffer {
-    return Buffer.concat([toBuffer(this.driver.keyPrefix), toBuffer(key)]);
+  protected prefixed(key: Data): Wire {
+    return withPrefix(this.driver.keyPrefix, key);
   }
 
   protected write(name: string, key: Data, ...args: Argument[]): Promise<Reply> {
@@ -28,12 +28,17 @@ export abstract class Base<T> {
     return call(this.driver.send, `EXPSET.${name}`, [route.key, ...args], route);
   }
 
+  /** For a command that takes WAIT. */
+  protected sendWaiting(name: string, args: Arguments, route: Route, ms: number): Promise<Reply> {
+    return call(this.driver.send, `EXPSET.${name}`, args(ms), route);
+  }
+
   protected optional(data: Buffer | null): T | null {
     return data === null ? null : this.text(data);
   }
 
   protected texts(reply: Buffer[]): T[] {
-    return reply.map((data) => this.text(data));
+    return Array.from(reply, (data) => this.text(data));
   }
 
   protected toEntries(reply: Reply, options: EntryOptions = {}): Entry<T>[] {

@@ -1,9 +1,9 @@
 // The commands for operators.
-import { SCAN_OPTIONS, encode, span, toBuffer, type Data } from "./arguments.js";
-import { call, type Send } from "./driver.js";
+import { SCAN_OPTIONS, encode, span, toBuffer, type Data } from "../arguments.js";
+import { call, type Send } from "../driver.js";
 import { Reads } from "./reads.js";
-import { fields, timeLeft } from "./replies.js";
-import type { Info, InfoOptions, Page, Rule, ScanOptions } from "./types.js";
+import { fields, timeLeft } from "../replies.js";
+import type { Info, InfoOptions, Page, Rule, ScanOptions } from "../types.js";
 
 const escapeGlob = (text: Buffer) =>
   Buffer.from(text.toString("latin1").replace(/[\\*?[]/g, "\\$&"), "latin1");

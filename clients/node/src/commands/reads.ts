@@ -1,10 +1,26 @@
 // The commands that read sets.
-import { SCAN_OPTIONS, encode, flag, span, valued, type Argument, type Data } from "./arguments.js";
-import { call } from "./driver.js";
-import { date, isLive, isOne, timeLeft, type Reply } from "./replies.js";
-import type { Duration } from "./time.js";
-import type { Entry, EntryOptions, ListOptions, Page, ScanOptions, Snapshot } from "./types.js";
-import { Writes } from "./writes.js";
+import {
+  SCAN_OPTIONS,
+  encode,
+  flag,
+  span,
+  valued,
+  type Argument,
+  type Data,
+} from "../arguments.js";
+import { call } from "../driver.js";
+import { date, isLive, isOne, timeLeft, type Reply } from "../replies.js";
+import type { Duration } from "../time.js";
+import type {
+  Entry,
+  EntryOptions,
+  FeedPosition,
+  ListOptions,
+  Page,
+  ScanOptions,
+  Snapshot,
+} from "../types.js";
+import { Limits } from "./limits.js";
 
 const WITHIN = { within: span("WITHIN") };
 const WITH_TIME = { withTime: flag("WITHPTIME") };
@@ -19,7 +35,7 @@ function listing({ offset, count, ...options }: EntryOptions, details = {}): Arg
   ];
 }
 
-export abstract class Reads<T> extends Writes<T> {
+export abstract class Reads<T> extends Limits<T> {
   /** The live members, due soonest first. */
   async members(key: Data, options: ListOptions = {}): Promise<T[]> {
     return this.texts(await this.read("MEMBERS", key, ...listing(options)));
@@ -40,7 +56,10 @@ export abstract class Reads<T> extends Writes<T> {
   async sum(key: Data, options: { within?: Duration } = {}): Promise<bigint> {
     const total = await this.read("SUM", key, ...encode(options, WITHIN));
     if (typeof total === "number" && !Number.isSafeInteger(total)) {
-      throw new RangeError("ioredis rounded the sum: give it the option stringNumbers");
+      throw new RangeError(
+        "the client rounded the sum: ioredis needs the option stringNumbers, and a node-redis " +
+          "transaction a type mapping of NUMBER to String",
+      );
     }
     return BigInt(String(total));
   }
@@ -144,11 +163,27 @@ export abstract class Reads<T> extends Writes<T> {
   async snapshot(
     key: Data,
     feed: Data,
-    { withValues = true, ...rest }: { withValues?: boolean } = {},
+    { withValues = true, ...rest }: { withValues?: boolean; withEpoch?: boolean } = {},
   ): Promise<Snapshot<T>> {
-    const details = encode({ ...rest, withValues }, WITH_VALUES);
-    const [id, members] = await this.write("SNAPSHOT", key, this.prefixed(feed), ...details);
-    return { id: String(id), members: this.toEntries(members, { withValues }) };
+    const details = encode(
+      { ...rest, withValues },
+      { ...WITH_VALUES, withEpoch: flag("WITHEPOCH") },
+    );
+    const [id, members, epoch] = await this.write("SNAPSHOT", key, this.prefixed(feed), ...details);
+    return {
+      id: String(id),
+      members: this.toEntries(members, { withValues }),
+      ...(rest.withEpoch && { epoch: Number(epoch) }),
+    };
+  }
+
+  /** For each feed, whether its entries after `id` still tell every change since the snapshot. */
+  async feedCheck(positions: FeedPosition[]): Promise<boolean[]> {
+    const feeds = positions.map(({ feed }) => this.prefixed(feed));
+    const args = [feeds.length, ...feeds, ...positions.flatMap(({ epoch, id }) => [epoch, id])];
+    // Only the primary can tell, so it is routed as a write.
+    const route = feeds[0] === undefined ? undefined : { key: feeds[0] };
+    return (await call(this.driver.send, "EXPSET.FEEDCHECK", args, route)).map(isOne);
   }
 
   private async page(
@@ -163,7 +198,7 @@ export abstract class Reads<T> extends Writes<T> {
 
   private combine(name: string, keys: Data[], ...rest: Argument[]): Promise<Reply> {
     const names = keys.map((key) => this.prefixed(key));
-    const route = names[0] && { key: names[0], readOnly: true };
+    const route = names[0] === undefined ? undefined : { key: names[0], readOnly: true };
     return call(this.driver.send, `EXPSET.${name}`, [names.length, ...names, ...rest], route);
   }
 }

@@ -1,24 +1,17 @@
 // The commands that change a set.
-import { ADD_OPTIONS, TOUCH_OPTIONS, encode, flag, valued, type Data } from "./arguments.js";
+import {
+  ACQUIRE_OPTIONS,
+  ADD_OPTIONS,
+  TOUCH_OPTIONS,
+  encode,
+  optionalMs,
+  waitClause,
+  type Data,
+} from "../arguments.js";
 import { Base } from "./base.js";
-import { isOne, timeLeft } from "./replies.js";
-import { toSeconds, toUnixMs, type Duration } from "./time.js";
-import type {
-  AddOptions,
-  AllowOptions,
-  Displacing,
-  Entry,
-  Limit,
-  TouchOptions,
-  Verdict,
-} from "./types.js";
-
-const ALLOW_OPTIONS = {
-  cost: valued("COST"),
-  weight: valued("WEIGHT"),
-  peek: flag("PEEK"),
-  force: flag("FORCE"),
-};
+import { isOne } from "../replies.js";
+import { toSeconds, toUnixMs, type Duration } from "../time.js";
+import type { AcquireOptions, AddOptions, Displacing, Entry, TouchOptions } from "../types.js";
 
 export abstract class Writes<T> extends Base<T> {
   /** Adds or renews a member. True if it joined; with a condition, if the write passed. */
@@ -99,6 +92,21 @@ export abstract class Writes<T> extends Base<T> {
     return isOne(await this.write("UPDATE", key, member, value));
   }
 
+  /** Takes a lease under a holder's name that is never used again. Returns its token, or null. */
+  async acquire(
+    key: Data,
+    member: Data,
+    ttl: Duration,
+    holder: Data,
+    { wait, ...options }: AcquireOptions = {},
+  ): Promise<number | null> {
+    const route = { key: this.prefixed(key) };
+    const fixed = [route.key, member, toSeconds(ttl), holder, ...encode(options, ACQUIRE_OPTIONS)];
+    const args = (waitMs: number) => [...fixed, ...waitClause(waitMs)];
+    const token = await this.sendWaiting("ACQUIRE", args, route, optionalMs("wait", wait));
+    return token === null ? null : Number(token);
+  }
+
   /** Returns how many holders remain, or null if this one was not live. */
   async release(key: Data, member: Data, holder: Data): Promise<number | null> {
     const remaining = Number(await this.write("RELEASE", key, member, holder));
@@ -123,17 +131,5 @@ export abstract class Writes<T> extends Base<T> {
   /** Like `popMembers`, with values. */
   async popEntries(key: Data, count: number): Promise<Entry<T>[]> {
     return this.toEntries(await this.write("POP", key, count, "WITHVALUES"));
-  }
-
-  /** A sliding-window rate limit: the call passes all limits or none. Test the result's `allowed`. */
-  async allow(key: Data, limits: Limit | Limit[], options: AllowOptions = {}): Promise<Verdict> {
-    const pairs = [limits].flat().flatMap(({ limit, window }) => [limit, toSeconds(window)]);
-    const reply = await this.write("ALLOW", key, ...pairs, ...encode(options, ALLOW_OPTIONS));
-    return {
-      allowed: isOne(reply[0]),
-      remaining: Number(reply[1]),
-      retryAfter: { ms: timeLeft(reply[2]) },
-      resetAfter: { ms: timeLeft(reply[3]) },
-    };
   }
 }
