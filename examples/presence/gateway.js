@@ -10,67 +10,19 @@ import { createExpset } from "expset/redis";
 import { createClient } from "redis";
 import { WebSocketServer } from "ws";
 
-/** @import { Watch } from "expset" */
 /** @import { WebSocket as Socket } from "ws" */
-/** @typedef {{ watch: Promise<Watch<string>>, tabs: number, listeners: Set<Socket> }} Room */
 
-const { REDIS_URL = "redis://127.0.0.1:6390", PORT = "8080", TTL_SECONDS = "10" } = process.env;
-const ttl = { seconds: Number(TTL_SECONDS) };
+const { REDIS_URL = "redis://127.0.0.1:6390", PORT = "8080" } = process.env;
+const ttl = { seconds: Number(process.env.TTL_SECONDS ?? 10) };
+/** How long a person stays after their tab has gone, so that a reload is no leave and join. */
+const linger = { seconds: Number(process.env.LINGER_SECONDS ?? 3) };
 const MAX_NAME = 40;
 const MAX_STATUS = 80;
-/** The close code that tells the page not to try again. */
-const REFUSED = 1008;
+/** Close codes: the gateway's "do not try again", and the page's "I am not coming back". */
+const [REFUSED, LEFT] = [1008, 4000];
 
 const client = createClient({ url: REDIS_URL }).on("error", (error) => console.error(`${error}`));
 const sets = createExpset(await client.connect());
-
-/** @type {Map<string, Room>} The rooms with a tab on this gateway. Each has one watch. */
-const rooms = new Map();
-
-/**
- * Passes a room's changes on to its tabs.
- * @param {Room} room
- */
-async function relay(room) {
-  for await (const change of await room.watch) {
-    for (const socket of room.listeners) socket.send(JSON.stringify(change));
-  }
-}
-
-/** @param {string} key */
-function openRoom(key) {
-  /** @type {Room} */
-  const room = { watch: sets.watch(key), tabs: 0, listeners: new Set() };
-  rooms.set(key, room);
-  // The last tab to go takes the room with it, and the pages reconnect.
-  relay(room).catch((error) => {
-    console.error(`${error}`);
-    for (const socket of room.listeners) socket.terminate();
-  });
-  return room;
-}
-
-/**
- * Sends a tab who is here, then each change.
- * @param {Socket} socket
- * @param {string} key
- * @param {Promise<unknown>} gone
- */
-async function showRoom(socket, key, gone) {
-  const room = rooms.get(key) ?? openRoom(key);
-  room.tabs++;
-  try {
-    socket.send(JSON.stringify({ event: "snapshot", members: (await room.watch).members }));
-    room.listeners.add(socket);
-    await gone;
-  } finally {
-    room.listeners.delete(socket);
-    if (--room.tabs === 0) {
-      rooms.delete(key);
-      (await room.watch).close();
-    }
-  }
-}
 
 /**
  * Keeps a person in a room while this tab is open.
@@ -79,15 +31,49 @@ async function showRoom(socket, key, gone) {
  * @param {string} name
  */
 async function attend(socket, key, name) {
-  const gone = new Promise((resolve) => socket.once("close", resolve));
-  // If this process dies, nothing renews the hold, and it expires.
-  await sets.hold(key, name, { ttl }, async ({ signal }) => {
-    signal.addEventListener("abort", () => socket.terminate());
-    socket.on("message", (data) => {
-      sets.update(key, name, String(data).slice(0, MAX_STATUS)).catch(() => socket.terminate());
-    });
-    await showRoom(socket, key, gone);
+  const gone = new AbortController();
+  socket.on("close", (code) => gone.abort(code));
+  socket.on("message", async (data) => {
+    const stored = await sets
+      .update(key, name, String(data).slice(0, MAX_STATUS))
+      .catch(() => false);
+    // The page reconnects, and sends it again.
+    if (!stored) socket.terminate();
   });
+  // If this process dies, nothing renews the hold, and it expires.
+  const holder = await sets.hold(key, name, { ttl, linger, rejoin: true }, async (hold) => {
+    await showRoom(socket, key, gone.signal).catch((error) => drop(socket, error));
+    return hold.holder;
+  });
+  if (gone.signal.reason === LEFT) await sets.release(key, name, holder);
+}
+
+/**
+ * Sends a tab who is here, then each change. All the watches share one reader.
+ * @param {Socket} socket
+ * @param {string} key
+ * @param {AbortSignal} signal
+ */
+async function showRoom(socket, key, signal) {
+  const send = (/** @type {object} */ message) => socket.send(JSON.stringify(message));
+  const room = await sets.watch(key, { signal });
+  send({ event: "snapshot", members: room.members });
+  // When these stop, the page knows that its list may be out of date.
+  const beats = setInterval(() => room.trouble || send({ event: "beat" }), 1000);
+  try {
+    for await (const change of room) send(change);
+  } finally {
+    clearInterval(beats);
+  }
+}
+
+/**
+ * @param {Socket} socket
+ * @param {unknown} error
+ */
+function drop(socket, error) {
+  if (socket.readyState === socket.OPEN) console.error(`${error}`);
+  socket.terminate();
 }
 
 /**
@@ -104,6 +90,18 @@ function dropIfSilent(socket) {
   socket.on("pong", () => (answered = true)).on("close", () => clearInterval(timer));
 }
 
+const VISIBLE = /[^\p{Z}\p{Cc}\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u2800]/u;
+
+/** @param {{ name: string, room: string }} fields */
+function faultIn(fields) {
+  for (const [field, text] of Object.entries(fields)) {
+    if (!VISIBLE.test(text)) return `The ${field} needs a character that can be seen.`;
+    if (text.length > MAX_NAME) return `The ${field} can have at most ${MAX_NAME} characters.`;
+  }
+  if (/\p{Cc}/u.test(fields.name)) return "The name cannot have control characters.";
+  if (fields.name.startsWith("__expset")) return "That name is reserved.";
+}
+
 const FILES = new Map([
   ["/", { file: "index.html", type: "text/html" }],
   ["/page.js", { file: "page.js", type: "text/javascript" }],
@@ -117,6 +115,15 @@ const server = createServer(({ url = "" }, response) => {
   response.end(readFileSync(new URL(`public/${found.file}`, import.meta.url)));
 });
 
+try {
+  await once(server.listen(Number(PORT), "127.0.0.1"), "listening");
+} catch (error) {
+  const { code, message } = /** @type {NodeJS.ErrnoException} */ (error);
+  const why = code === "EADDRINUSE" ? "it is in use" : message;
+  console.error(`Cannot listen on port ${PORT}: ${why}. Set PORT to another, or to 0 for any.`);
+  process.exit(1);
+}
+
 new WebSocketServer({ server, maxPayload: 1024 }).on("connection", (socket, { url, headers }) => {
   socket.on("error", () => socket.terminate());
   // Other sites' pages may open a WebSocket to any address.
@@ -124,17 +131,11 @@ new WebSocketServer({ server, maxPayload: 1024 }).on("connection", (socket, { ur
   // A real service takes the name from the user's login.
   const query = new URLSearchParams(url?.split("?")[1]);
   const [room, name] = ["room", "name"].map((field) => query.get(field)?.trim() ?? "");
-  if (![room, name].every((text) => text && text.length <= MAX_NAME)) {
-    return socket.close(REFUSED, `A name and a room each take 1 to ${MAX_NAME} characters`);
-  }
-  if (name.startsWith("__expset")) return socket.close(REFUSED, "That name is reserved");
+  const fault = faultIn({ name, room });
+  if (fault) return socket.close(REFUSED, fault);
   dropIfSilent(socket);
-  attend(socket, `room:${room}`, name).catch((error) => {
-    console.error(`${error}`);
-    socket.terminate();
-  });
+  attend(socket, `room:${room}`, name).catch((error) => drop(socket, error));
 });
 
-await once(server.listen(Number(PORT), "127.0.0.1"), "listening");
 const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
 console.log(`Open http://127.0.0.1:${port}/ in a few tabs. Ctrl-C stops it.`);

@@ -41,7 +41,10 @@ export async function connect(t, library, { port }, options = {}) {
     }[kind]();
     client.on("error", () => {});
     t.after(() => client.disconnect());
-    return Object.assign(onIoredis.createExpset(client), { quit: () => client.disconnect() });
+    return Object.assign(onIoredis.createExpset(client), {
+      client,
+      quit: () => client.disconnect(),
+    });
   }
   const shared = { RESP: protocol, ...rest };
   const client = {
@@ -57,7 +60,7 @@ export async function connect(t, library, { port }, options = {}) {
   await client.on("error", () => {}).connect();
   const quit = () => client.isOpen && client.destroy();
   t.after(quit);
-  return Object.assign(onNodeRedis.createExpset(client), { quit });
+  return Object.assign(onNodeRedis.createExpset(client), { client, quit });
 }
 
 /** Starts a watch. `take` gives its next changes, without their times. */

@@ -173,6 +173,46 @@ const CHECKS = {
     await gives(sets.card(key), 2);
   },
 
+  async leases(sets, key) {
+    const token = await sets.acquire(key, "job", HOUR, "first", { value: "v" });
+    assert.ok(Number.isSafeInteger(token));
+    await gives(sets.acquire(key, "job", HOUR, "second", { wait: { ms: 5 } }), null);
+    await gives(sets.acquire(key, "other", HOUR, "second", { maxCard: 1 }), null);
+    assert.ok((await sets.acquire(key, "job", HOUR, "first")) > token);
+  },
+
+  async budgets(sets, key) {
+    const limits = { limit: 10, window: HOUR };
+    const budgets = [
+      { key, limits },
+      { key: `${key}:tokens`, limits, weight: 8 },
+    ];
+    const [none, hour] = [{ ms: 0 }, { ms: 3_600_000 }];
+    const usage = (used) => ({ used, retryAfter: none, nextAfter: hour, resetAfter: hour });
+    await gives(sets.mAllow(budgets, { id: "a" }), {
+      allowed: true,
+      retryAfter: none,
+      limits: [usage(1), usage(8)],
+    });
+    assert.equal((await sets.mAllow(budgets, { wait: { ms: 5 } })).allowed, false);
+    await gives(sets.settle(`${key}:tokens`, "a", 2), true);
+    await gives(sets.settle(`${key}:tokens`, "b", 2), false);
+    assert.equal((await sets.allow(`${key}:tokens`, limits, { weight: 8, id: "a" })).remaining, 8);
+  },
+
+  async feedCheck(sets, unique) {
+    const key = `room:${unique.replace(/[{}]/g, "")}`;
+    const feed = `feed:{app:${key}}`;
+    const { id, epoch } = await sets.snapshot(key, feed, { withEpoch: true });
+    await gives(
+      sets.feedCheck([
+        { feed, epoch, id },
+        { feed: `${feed}:missing`, epoch, id },
+      ]),
+      [true, false],
+    );
+  },
+
   async snapshot(sets, unique) {
     const key = `room:${unique.replace(/[{}]/g, "")}`;
     const feed = `feed:{app:${key}}`;

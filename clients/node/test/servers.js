@@ -91,3 +91,9 @@ export async function startCluster(scope) {
   await awaitReplica(first);
   return nodes;
 }
+
+/** A Sentinel that knows one primary, as "main". */
+export async function startSentinel(scope) {
+  const { port } = await startServer(scope);
+  return startServer(scope, `sentinel monitor main 127.0.0.1 ${port} 1`, { sentinel: true });
+}

@@ -21,10 +21,10 @@ const MODE = { id: valued("ID"), peek: flag("PEEK"), force: flag("FORCE") };
 const pairs = (limits: Limit | Limit[]): Argument[] =>
   [limits].flat().flatMap(({ limit, window }) => [limit, toSeconds(window)]);
 
-function clause({ key: _, limits, ...amount }: Budget): Argument[] {
-  const given = encode(amount, AMOUNT);
+function clause(budget: Budget): Argument[] {
+  const given = encode(budget, { ...AMOUNT, key: () => [], limits: () => [] });
   if (given.length > 2) throw new TypeError("a budget has a cost or a weight, not both");
-  return [...(given.length > 0 ? given : ["COST", 1]), ...pairs(limits)];
+  return [...(given.length > 0 ? given : ["COST", 1]), ...pairs(budget.limits)];
 }
 
 /** `keys` are the budgets' keys as the server knows them. */

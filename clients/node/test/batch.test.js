@@ -1,0 +1,83 @@
+// The typed methods in the user's own transactions and pipelines.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { FOREVER, ModuleNotLoadedError } from "expset";
+import { RESP_TYPES } from "redis";
+import { HOUR, LIBRARIES, connect, everyClient, fileScope, gives, newKey } from "./clients.js";
+import { startCluster, startSentinel, startServer } from "./servers.js";
+
+const [server, cluster, sentinel] = await Promise.all([
+  startServer(fileScope),
+  startCluster(fileScope),
+  startSentinel(fileScope),
+]);
+const underSentinel = LIBRARIES.map((library) => ({
+  name: `${library}, Sentinel`,
+  connect: (t, options) => connect(t, library, sentinel, { kind: "sentinel", ...options }),
+}));
+
+const BATCHES = {
+  transaction: (client) => [client.multi(), {}],
+  pipeline: (client) =>
+    client.pipeline ? [client.pipeline(), {}] : [client.multi(), { asPipeline: true }],
+};
+
+for (const client of [...everyClient(server, cluster), ...underSentinel]) {
+  for (const [kind, begin] of Object.entries(BATCHES)) {
+    test(`a ${kind} gives typed results: ${client.name}`, async (t) => {
+      const [sets, key] = [await client.connect(t, { keyPrefix: "app:" }), newKey()];
+      const [batch, options] = begin(sets.client);
+      const limits = { limit: 5, window: HOUR };
+      const calls = (commands) => [
+        commands.add(key, "a", FOREVER, { value: "é" }),
+        commands.entries(key, { withTtl: true }),
+        commands.acquire(key, "a", HOUR, "rival"),
+        commands.info(key).then(({ live }) => live),
+        commands
+          .mAllow([{ key: `${key}:calls`, limits }], { id: "r" })
+          .then(({ allowed }) => allowed),
+        commands.settle(`${key}:calls`, "r", 3),
+        commands.sum(`${key}:calls`),
+        commands.popMembers(key, 5),
+      ];
+      const { results, replies } = await sets.exec(batch.incr(`${key}:own`), calls, options);
+      const entry = { member: "a", value: "é", ttl: FOREVER };
+      assert.deepEqual(results, [true, [entry], null, 1, true, true, 3n, ["a"]]);
+      assert.equal([replies[0]].flat().at(-1), 1);
+    });
+  }
+}
+
+for (const library of LIBRARIES) {
+  test(`a bad argument stops the whole batch: ${library}`, async (t) => {
+    const [sets, key] = [await connect(t, library, server), newKey()];
+    const calls = (commands) => [commands.add(key, "a", HOUR), commands.add(key, "b", 30)];
+    await assert.rejects(sets.exec(sets.client.multi(), calls), /needs its unit/);
+    await assert.rejects(sets.exec(sets.client, calls), /multi\(\)/);
+    await gives(sets.card(key), 0);
+  });
+
+  test(`a batch throws what the server refuses: ${library}`, async (t) => {
+    const [sets, key] = [await connect(t, library, server), newKey()];
+    const card = (commands) => [commands.card(key)];
+    await assert.rejects(
+      sets.exec(sets.client.multi().set(key, "text"), card),
+      /WRONGTYPE|1 commands failed/,
+    );
+    await sets.client.watch(key);
+    await server.run("DEL", key);
+    await assert.rejects(sets.exec(sets.client.multi(), card), /watched key/);
+    const bare = await connect(t, library, await startServer(t, "", { module: false }));
+    await assert.rejects(bare.exec(bare.client.multi(), card), ModuleNotLoadedError);
+  });
+
+  test(`a batch keeps bytes, or says that it cannot: ${library}`, async (t) => {
+    const [sets, key, bytes] = [await connect(t, library, server), newKey(), Buffer.from([0xff])];
+    const calls = (commands) => [commands.add(key, bytes, HOUR), commands.pop(key)];
+    const client =
+      sets.client.withTypeMapping?.({ [RESP_TYPES.BLOB_STRING]: Buffer }) ?? sets.client;
+    assert.deepEqual((await sets.binary.exec(client.multi(), calls)).results, [true, bytes]);
+    if (client !== sets.client)
+      await assert.rejects(sets.binary.exec(sets.client.multi(), calls), /BLOB_STRING/);
+  });
+}
