@@ -89,6 +89,7 @@ function copyOf(client: Redis<any>, db: number | undefined): Connection {
     commandTimeout: undefined,
     socketTimeout: undefined,
     blockingTimeout: undefined,
+    disconnectTimeout: 0,
     // The old primary can go on taking writes for seconds after a Sentinel has replaced it.
     failoverDetector: true,
     replyMapping: "legacy",
@@ -114,8 +115,7 @@ function copyOf(client: Redis<any>, db: number | undefined): Connection {
       return command.promise;
     },
     close() {
-      if (copy.status !== "end") copy.disconnect();
-      // Or it would wait for a silent server to hang up.
+      copy.disconnect();
       copy.stream?.destroy();
     },
   };

@@ -203,3 +203,17 @@ describe("the session", { concurrency: 4 }, () => {
     });
   }
 });
+
+test("without the module, a helper says so and sends nothing more", async (t) => {
+  const bare = await startServer(t, "", { module: false });
+  const sets = await connect(t, "ioredis", bare);
+  await bare.run("CONFIG", "RESETSTAT");
+  await assert.rejects(sets.lock("k", "a", { ttl }, assert.fail), /load expset 0.3.0/);
+  await assert.rejects(
+    sets.reserve({ key: "k", limits: { limit: 1, window: HOUR } }),
+    /load expset/,
+  );
+  const before = await bare.run("INFO", "errorstats");
+  await sleep(300);
+  await gives(bare.run("INFO", "errorstats"), before);
+});

@@ -40,11 +40,10 @@ export class Entering {
       claim.start(sentAt);
       return this.token;
     } catch (error) {
-      // A holder that the user has named may belong to another block, or soon be used again.
+      if (this.mayHold || this.inDoubt) await claim.leave();
+      // A holder that the user has named may soon be used again.
       const holderIsNew = admission.by === "ACQUIRE" || admission.holderIsNew;
       const { driver } = claim.session.holdLinks;
-      if (this.mayHold || (this.inDoubt && (holderIsNew || !driver.isReply(error))))
-        await claim.leave();
       if (this.inDoubt && holderIsNew) undoAgainLater(driver, () => claim.leave());
       throw error;
     }

@@ -13,6 +13,7 @@ export class Link {
   readonly node: string;
   /** Resolves when it is open. */
   readonly ready: Promise<void>;
+  opened = false;
   /** It is to get no new commands, though replies may still come. */
   retired = false;
   /** Why it closed. */
@@ -21,7 +22,6 @@ export class Link {
   refused = false;
 
   private connection?: Connection;
-  private opened = false;
   private backlog: ((error?: unknown) => void)[] = [];
   private pending = 0;
   private limitMs = 0;

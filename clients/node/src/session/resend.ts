@@ -34,7 +34,7 @@ export interface Resending {
   signal?: AbortSignal | undefined;
   /** The errors that are worth another try. */
   retries?: typeof isTransient;
-  /** Hears of each try that failed, and so may or may not have run. */
+  /** Hears of each try that got no answer, and so may or may not have run. */
   onDoubt?: () => void;
 }
 
@@ -49,10 +49,20 @@ export async function resend(
     signal?.throwIfAborted();
     const link = links.to(target.home);
     const limitMs = Math.min(patienceMs, until - performance.now());
+    let sent = false;
     try {
+      // A command left queued on a slow link could run after its caller has undone it.
+      if (!link.opened)
+        await within(
+          link.ready.catch(() => {}),
+          limitMs,
+          signal,
+        );
+      sent = link.opened || link.refused;
       return await within(links.send(link, target, command, args()), limitMs, signal);
     } catch (error) {
-      onDoubt?.();
+      const wasAnswered = links.driver.isReply(error) || error instanceof ModuleNotLoadedError;
+      if (sent && !wasAnswered) onDoubt?.();
       signal?.throwIfAborted();
       if (error instanceof NoReplyError) {
         link.doubt(patienceMs);

@@ -152,7 +152,7 @@ export class Reader {
     if (link.failure || !driver.isReply(error) || isOutage(driver, error)) {
       if (link === this.link) {
         // What broke this connection has likely broken the one for snapshots too.
-        if (link.failure) this.links.retire(link.node);
+        if (link.failure && this.users > 0) this.links.retire(link.node);
         link.close(error);
       }
       for (const cursor of link === this.link ? this.cursors : cursors) this.end(cursor, error);
