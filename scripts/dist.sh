@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs the built library, an example configuration and the manual into dist/.
+# Packs the built library, the audit, an example configuration, the Prometheus files and the manual into dist/.
 set -euo pipefail
 # shellcheck source=scripts/release.sh
 source "$(dirname "$0")/release.sh"
@@ -8,8 +8,9 @@ name=expset-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
 glibc=$(needed_glibc)
 needs="$(uname -sm)${glibc:+ with glibc $glibc or later}, and Redis 7.0+ or Valkey 8+"
 
-mkdir "$stage/$name"
-cp -R "$EXPSET_MODULE" expset.conf README.md LICENSE docs "$stage/$name"
+mkdir -p "$stage/$name/prometheus"
+cp "${monitoring[@]}" "$stage/$name/prometheus"
+cp -R "$EXPSET_MODULE" "$audit" expset.conf README.md LICENSE docs "$stage/$name"
 echo "This build needs $needs." >"$stage/$name/REQUIREMENTS"
 tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
 write_checksum "$name.tar.gz"

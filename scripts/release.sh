@@ -4,14 +4,18 @@
 version=$(cargo pkgid)
 version=${version##*[#@]}
 
+audit=${EXPSET_AUDIT:-$(dirname "$EXPSET_MODULE")/expset-audit}
+# shellcheck disable=SC2034 # The scripts that source this use it.
+monitoring=(prometheus/expset.lua prometheus/alerts.yml)
+
 umask 022
 mkdir -p dist
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-# The newest glibc whose symbols the library uses. Empty where there is no glibc.
+# The newest glibc whose symbols the library or the audit uses. Empty where there is no glibc.
 needed_glibc() {
-    objdump -p "$EXPSET_MODULE" | sed -n 's/.* GLIBC_\([0-9.]*\)$/\1/p' | sort -V | tail -n 1
+    objdump -p "$EXPSET_MODULE" "$audit" | sed -n 's/.* GLIBC_\([0-9.]*\)$/\1/p' | sort -V | tail -n 1
 }
 
 # Usage: write_checksum NAME, of a file in dist/

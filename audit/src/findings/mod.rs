@@ -1,0 +1,8 @@
+//! What the sets under one glob add up to, and what to do about them. No server calls.
+
+pub mod known;
+mod tally;
+mod verdict;
+
+pub use tally::{Ages, Amount, Tally};
+pub use verdict::{Judgement, Verdict, judge};

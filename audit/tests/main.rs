@@ -1,0 +1,8 @@
+//! The built command, against real servers.
+
+mod access;
+mod deployments;
+mod names;
+mod support;
+mod verdicts;
+mod with_module;
