@@ -114,12 +114,23 @@ fn a_scan_passes_keys_of_every_other_type() {
 #[test]
 fn a_swap_during_a_scan_loses_no_set() {
     let server = Server::start();
-    server.check("SELECT 1\nDEBUG POPULATE 200000\nSELECT 2\nZADD adopted 1500000000 a");
-    server.await_info("expset_scanning", "0");
-    // With such slices the scan is soon past database 0, and then seconds from database 2.
-    server.ok("CONFIG SET expset.slice-us 1 expset.rules 'adopted ADOPT s DEADLINE'");
-    server.await_heartbeats();
-    server.check("SWAPDB 0 2\nCONFIG SET expset.slice-us 1000\nSELECT 0\nDBSIZE ~> 0");
+    server.check("SELECT 1\nDEBUG POPULATE 200000\nSELECT 0");
+    eventually("a swap while the scan is between databases 0 and 2", || {
+        server.ok("CONFIG SET expset.rules ''");
+        server.await_info("expset_scanning", "0");
+        server.check("ZADD witness 1500000000 a\nSELECT 2\nZADD adopted 1500000000 a\nSELECT 0");
+        // With such slices the scan is soon past database 0, and then seconds from database 2.
+        server.check(
+            "CONFIG SET expset.slice-us 1 expset.rules '[aw]* ADOPT s DEADLINE'
+             EXISTS witness ~> 0
+             MULTI
+             SWAPDB 0 2
+             EXISTS adopted",
+        );
+        let was_not_found_yet = server.ok("EXEC").items()[1].int() == 1;
+        server.check("CONFIG SET expset.slice-us 1000\nDBSIZE ~> 0");
+        was_not_found_yet
+    });
 }
 
 #[test]

@@ -41,6 +41,38 @@ fn no_node_writes_outside_its_slots_and_no_reader_drifts() {
     an_atomic_migration_keeps_the_feed_going(&cluster, next_room());
 }
 
+#[test]
+fn the_timer_gives_up_on_a_feed_or_a_link_that_stays_away_for_a_minute() {
+    let cluster = Cluster::start(Setup::frozen().rules(RULES), false);
+    let (source, target, mut numbers) = (&cluster.nodes[0], &cluster.nodes[1], 0..);
+    for (moved_first, loss) in [(1, "events_lost"), (2, "link_errors")] {
+        let keys = room(&cluster, &mut numbers);
+        let [key, feed, data] = &keys;
+        source.ok(&format!("EXPSET.MADD {key} a 1 b 30"));
+        let mut reader = reading_by_xinfo(source, key, feed);
+        let slot = cluster.begin_migration(key, 0, 1);
+        cluster.migrate_key(&keys[moved_first], 0, 1);
+        let lost = source.stat(loss);
+        for wait in [1000, 59_900] {
+            let errors = source.stat("eviction_errors");
+            cluster.advance_clocks(wait);
+            await_more(source, "eviction_errors", errors);
+            source.check(&format!("ZCARD {key} => 4"));
+        }
+        assert_eq!(source.stat(loss), lost);
+        // Each member gets its own minute.
+        for (wait, left) in [(100, "[b c]"), (29_000, "[c]")] {
+            cluster.advance_clocks(wait);
+            source.check(&format!("ZRANGE {key} 1 -1 ~> {left}"));
+        }
+        assert_eq!(source.stat(loss), lost + 2);
+        finish(&cluster, &keys, moved_first, slot);
+        let fields = if loss == "link_errors" { "[a b c]" } else { "[c]" };
+        target.check(&format!("HKEYS {data} => {fields}"));
+        assert!(converge(&mut reader, target, key).contains(&"reset"));
+    }
+}
+
 fn a_name_in_another_slot_is_skipped(cluster: &Cluster) {
     let node = &cluster.nodes[0];
     let on_node = |n: &u32| {

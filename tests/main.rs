@@ -41,9 +41,13 @@ mod pending_work;
 mod programs;
 mod records;
 mod records_native;
+mod recovery;
+mod releases;
 mod repairs;
 mod replication;
 mod rules;
+#[path = "soak/src/memory.rs"]
+mod soak_memory;
 mod stalls;
 mod transactions;
 mod upgrade;

@@ -55,7 +55,8 @@ fn recent_events(server: &Server, log: EventLog) {
     assert_eq!(server.ok(&(log.count)("orders:1", 60, T0 + 18_000)).int(), 5);
     server.set_clock(68_000);
     server.check("DBSIZE ~> 0");
-    assert_eq!(server.field_of("INFO commandstats", "cmdstat_keys"), None);
+    // The program has no clean-up job: the timer found both keys, and removed each of their events.
+    assert_eq!((server.stat("expired_members"), server.stat("tracked_keys")), (10, 0));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The three ways to change the module's version, as `docs/operations.md` gives them.
 //! One member falls due before each, one during it and one after, and all three are announced.
+//! These load today's module again. `releases.rs` goes between it and the released ones.
 
 use harness::{Server, Setup, module_path};
 

@@ -1,13 +1,15 @@
 //! expset beside what a user would pick instead. `docs/performance.md` has the method and results.
 //!
 //! Arguments name the sections to run (default: all). `REDIS_SERVER` is the server under test, and
-//! `VALKEY_SERVER` a second one, for the rows that name Valkey.
+//! `VALKEY_SERVER` a second one, for the rows that name Valkey. `EXPSET_BASELINE` is another build
+//! of the module, which `sweep` and `instructions` then measure too.
 
 mod budgets;
 mod commands;
 mod feed;
 mod footprint;
 mod growth;
+mod instructions;
 mod keeping_up;
 mod lateness;
 mod leases;
@@ -19,6 +21,7 @@ mod report;
 mod restart;
 mod rivals;
 mod steady;
+mod sweep;
 mod tax;
 mod tenfold;
 mod token_load;
@@ -47,6 +50,8 @@ const SECTIONS: &[(&str, Section)] = &[
     ("leases", leases::run),
     ("budgets", budgets::run),
     ("tenfold", tenfold::run),
+    ("sweep", sweep::run),
+    ("instructions", instructions::run),
 ];
 
 fn main() {

@@ -2,7 +2,7 @@
 
 use redis::cluster::{ClusterClient, ClusterConnection};
 
-use crate::{Server, Setup, eventually, skip};
+use crate::{Server, Setup, T0, eventually, skip};
 
 const SLOT_RANGES: [&str; 3] = ["0 5460", "5461 10922", "10923 16383"];
 
@@ -13,7 +13,9 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start(setup: Setup, with_replicas: bool) -> Self {
-        let setup = setup.config("cluster-enabled yes").config("cluster-node-timeout 3000");
+        // A leap of a frozen clock must not look like a node's silence.
+        let timeout = if setup.frozen { 36_000_000 } else { 3000 };
+        let setup = setup.config(&format!("cluster-enabled yes\ncluster-node-timeout {timeout}"));
         let setup = setup
             .config("cluster-allow-replica-migration no")
             .config("cluster-replica-validity-factor 0");
@@ -36,12 +38,21 @@ impl Cluster {
         }
         for node in &cluster.nodes {
             eventually("the cluster to form", || {
+                // A new node waits for some seconds before it serves.
+                if setup.frozen {
+                    cluster.advance_clocks(100);
+                }
                 let replicas = node.ok("CLUSTER NODES").text().matches("slave").count();
                 node.field_of("CLUSTER INFO", "cluster_state").unwrap() == "ok"
                     && replicas == cluster.nodes.len() - 3
             });
         }
         cluster
+    }
+
+    /// For a frozen setup.
+    pub fn advance_clocks(&self, ms: i64) {
+        self.nodes.iter().for_each(|node| node.set_clock(node.now() - T0 + ms));
     }
 
     pub fn id(&self, node: usize) -> String {

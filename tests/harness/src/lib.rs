@@ -7,6 +7,7 @@
 //! | `EXPSET_VALGRIND` | if set, each server runs under valgrind and must come out clean |
 //! | `EXPSET_PATIENCE` | how many seconds to poll before a test fails (default: 60) |
 
+mod callgrind;
 mod client;
 mod clock;
 mod cluster;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use tempfile::TempDir;
 
-use crate::{Client, T0, clock, eventually, pack, poll, valgrind};
+use crate::{Client, T0, callgrind, clock, eventually, pack, poll, valgrind};
 
 pub fn module_path() -> &'static str {
     static PATH: OnceLock<String> = OnceLock::new();
@@ -49,7 +49,8 @@ pub struct Setup {
     config: String,
     module: Option<String>,
     panic_on_key: Option<String>,
-    frozen: bool,
+    callgrind: bool,
+    pub(crate) frozen: bool,
     sentinel: bool,
     data: Option<PathBuf>,
 }
@@ -62,6 +63,7 @@ impl Default for Setup {
             config: String::new(),
             module: Some(module_path().into()),
             panic_on_key: None,
+            callgrind: false,
             frozen: false,
             sentinel: false,
             data: None,
@@ -95,6 +97,11 @@ impl Setup {
     /// The module panics whenever it has opened a set of this name, and that fails no test.
     pub fn panic_on_key(self, key: &str) -> Self {
         Self { panic_on_key: Some(key.into()), ..self }
+    }
+
+    /// For [`Server::instructions`].
+    pub fn under_callgrind(self) -> Self {
+        Self { callgrind: true, ..self }
     }
 
     /// A line of `redis.conf`.
@@ -250,6 +257,14 @@ impl Server {
         peak().saturating_sub(before)
     }
 
+    /// How many the whole process runs during `act`.
+    pub fn instructions(&self, act: impl FnOnce()) -> usize {
+        assert!(self.setup.callgrind);
+        callgrind::take_count(self);
+        act();
+        callgrind::take_count(self)
+    }
+
     /// Moves a frozen clock to `T0 + offset`, also while the server is down.
     pub fn set_clock(&self, offset: i64) {
         assert!(self.setup.frozen);
@@ -329,8 +344,11 @@ impl Server {
         let logged = self.log().len();
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
         let binary = &self.setup.binary;
-        let mut command =
-            if valgrind::is_on() { valgrind::wrap(binary) } else { Command::new(binary) };
+        let mut command = match (self.setup.callgrind, valgrind::is_on()) {
+            (true, _) => callgrind::wrap(binary),
+            (_, true) => valgrind::wrap(binary),
+            _ => Command::new(binary),
+        };
         command.arg(self.path("server.conf")).args(self.setup.sentinel.then_some("--sentinel"));
         command.envs(self.setup.panic_on_key.iter().map(|key| ("EXPSET_PANIC_ON_KEY", key)));
         command.current_dir(self.folder.path()).stdout(log.try_clone().unwrap()).stderr(log);

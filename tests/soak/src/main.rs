@@ -9,6 +9,7 @@
 mod jobs;
 mod keys;
 mod load;
+mod memory;
 mod model;
 mod router;
 mod span;
@@ -19,12 +20,14 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use load::Load;
+use memory::leaked_bytes;
 use topology::{Pair, Shards, Topology, force_io_threads};
 
 const PAIR_SHARE: f64 = 0.4;
 /// The pair's load stops about this often, for its memory to be measured.
 const CYCLE: Duration = Duration::from_secs(8);
-const MIN_CYCLES: u32 = 4;
+/// With fewer, the memory could not rise twice.
+const MIN_CYCLES: u32 = 5;
 const LOAD_BEFORE_FAULT: Duration = Duration::from_millis(500);
 
 /// Injects at least one fault, and more until `end`.
@@ -62,11 +65,8 @@ fn soak_pair(time: Duration) {
             break;
         }
     }
-    // Buffers come and go, but a leak lifts the floor. The first cycle only warms up.
-    let (early, late) = memory[1..].split_at((memory.len() - 1) / 2);
-    let floor = |samples: &[usize]| *samples.iter().min().unwrap();
     // In whole KiB, because the server's index of its backlog varies by some 100 bytes.
-    tally::MEMORY_GROWTH.add(floor(late).saturating_sub(floor(early)) / 1024);
+    tally::MEMORY_GROWTH.add(leaked_bytes(&memory) / 1024);
     topology::assert_io_threads_ran(pair.nodes());
 }
 
