@@ -10,8 +10,10 @@ use crate::Server;
 pub fn wrap(binary: &Path) -> Command {
     let mut command = Command::new("valgrind");
     command.args(["--tool=callgrind", "--callgrind-out-file=profile", "--dump-before=getcwd"]);
-    // Each cron run gathers the allocator's statistics, which would be most of the noise.
-    command.args(["--toggle-collect=*mallctl", "--collect-atstart=yes"]);
+    // The allocator's statistics and housekeeping go by the clock, so they are left out.
+    command.args(["--toggle-collect=*mallctl", "--toggle-collect=*tcache_bin_flush_small"]);
+    command.arg("--collect-atstart=yes");
+    command.env("LD_PRELOAD", concat!(env!("OUT_DIR"), "/fixed_seeds.so"));
     command.args(["--dump-line=no", "--vgdb=no"]).arg(binary);
     command
 }

@@ -1,7 +1,7 @@
 //! Telling a leak from a step, in the memory that a server holds at rest after each cycle.
 
-/// The server keeps up to eight spare clients for modules' calls, of some 17 KiB each, and makes one
-/// when it first needs it. That can be in any cycle.
+/// The server keeps a pool of clients for modules' calls, of 18,208 bytes each on Redis 8.8. It adds
+/// one for good when calls first nest deeper than before, and that can be in any cycle.
 const LARGEST_STEP: usize = 40 * 1024;
 
 /// Buffers come and go, so only a rise of the floor counts: the least that is held from then on.
