@@ -12,7 +12,7 @@ const SIZE: usize = MIB / 4;
 const COUNT: usize = 160;
 
 fn large(n: usize) -> String {
-    format!("{n:x<SIZE$}")
+    format!("{n:x<8}") + &"x".repeat(SIZE - 8)
 }
 
 fn run(server: &Server, line: &str) {

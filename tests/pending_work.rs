@@ -2,7 +2,7 @@
 
 use harness::{Server, Setup, eventually};
 
-use crate::feed_readers::{converge, reading};
+use crate::feed_readers::{converge, reading_by_xinfo};
 
 /// The names in one flood add up to three times this.
 const MEMORY_BOUND: i64 = 8 << 20;
@@ -40,7 +40,7 @@ fn with_keys_in_many_databases() -> Server {
 #[test]
 fn a_flood_of_copies_takes_bounded_memory_and_hides_no_arrival() {
     let server = with_keys_in_many_databases();
-    let mut reader = reading(&server, "room:copy", "feed");
+    let mut reader = reading_by_xinfo(&server, "room:copy", "feed");
     server.check("EXPSET.ADD set a 1\nCONFIG SET expset.slice-us 1");
     for_many_names(&server, SCRIPTS, COPY_A_STRING);
     server.ok("COPY set room:copy");
@@ -57,11 +57,12 @@ fn a_set_that_is_copied_in_a_flood_is_evicted_while_the_flood_lasts() {
     server.check("CONFIG SET expset.active-expire no\nEXPSET.ADD set a 1");
     server.set_clock(1000);
     for_many_names(&server, 0, COPY_A_STRING);
-    server.check("MULTI\nCOPY set copy\nCONFIG SET expset.active-expire yes\nEXEC => [1 OK]");
+    // Whichever way the module sorts its work, one of these comes after the flood's names.
+    server.check("MULTI\nCOPY set a\nCOPY set z\nCONFIG SET expset.active-expire yes\nEXEC");
     let mut batches = 1..;
-    eventually("the copy to be evicted", || {
+    eventually("the copies to be evicted", || {
         for_many_names(&server, batches.next().unwrap(), COPY_A_STRING);
-        server.ok("EXISTS copy").int() == 0
+        server.ok("EXISTS a z").int() == 0
     });
 }
 
@@ -109,4 +110,27 @@ fn a_set_that_always_needs_a_sweep_gets_one_and_starves_no_other() {
         server.ok("ZSCORE busy \x1ev2:m0x").matches("nil")
     });
     server.check(&format!("ZCARD busy ~> {}", 1 + 2 * (MEMBERS - 1)));
+}
+
+#[test]
+fn small_sets_are_swept_before_a_large_one_is_done() {
+    const MEMBERS: usize = 4000;
+    let server = Setup::default().timer_off().start();
+    server.load((0..MEMBERS).map(|n| format!("EXPSET.ADD large m{n} 9999 VALUE x")));
+    server.load((1..MEMBERS).map(|n| format!("ZREM large m{n}")));
+    for key in ["a", "z"] {
+        server.check(&format!("EXPSET.ADD {key} a inf VALUE x\nEXPSET.ADD {key} b inf"));
+        server.ok(&format!("ZREM {key} a"));
+    }
+    let listener = server.connect();
+    listener.ok("PSUBSCRIBE __keyevent@0__:*");
+    server.check(
+        "CONFIG SET notify-keyspace-events Ez expset.active-expire yes
+         ZCARD large ~> 3
+         ZCARD a ~> 2
+         ZCARD z ~> 2
+         PUBLISH __keyevent@0__:end end",
+    );
+    let keys = std::iter::repeat_with(|| listener.receive().texts().remove(3));
+    assert_eq!(keys.take_while(|key| key != "end").last().unwrap(), "large");
 }
