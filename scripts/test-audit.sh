@@ -4,4 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/deps.sh compiler server faketime openssl
-cargo test --locked -p expset-audit -- ${TEST:+"$TEST"}
+# These tests are too short to repay optimising.
+cargo test --locked --config profile.dev.opt-level=0 -p expset-audit -- ${TEST:+"$TEST"}
