@@ -75,3 +75,23 @@ build_packages() {
     "$venv/bin/pip" wheel --quiet --no-deps --no-build-isolation --wheel-dir "$1" clients/python/
     npm pack --silent --ignore-scripts --workspace clients/node --pack-destination "$1" >/dev/null
 }
+
+all_languages=(python node java go)
+
+# Usage: choose_languages [LANGUAGE...]
+# Sets `languages` to those, or to all. If tools are missing for any, it says which and exits.
+choose_languages() {
+    languages=("$@")
+    (($#)) || languages=("${all_languages[@]}")
+    for language in "${languages[@]}"; do
+        [[ " ${all_languages[*]} " == *" $language "* ]] && continue
+        echo "There is no package for '$language'. The languages are: ${all_languages[*]}" >&2
+        exit 2
+    done
+    scripts/deps.sh --check "${languages[@]}" && return
+    echo "Or name only the languages that you have, as in: $0 python node" >&2
+    exit 1
+}
+
+# Usage: conformance_program MODULE [ARGUMENT...]
+conformance_program() { PYTHONPATH=clients/conformance python3 -m "runner.$1" "${@:2}"; }

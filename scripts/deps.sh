@@ -1,7 +1,14 @@
 #!/usr/bin/env bash
-# Usage: deps.sh NEED...
+# Usage: deps.sh [--check] NEED...
 # Installs what is missing on Debian and Ubuntu. Elsewhere, names the packages and fails.
+# With --check it installs nothing, and fails if anything is missing.
 set -euo pipefail
+
+only_check=false
+if [[ ${1:-} == --check ]]; then
+    only_check=true
+    shift
+fi
 
 has() { command -v "$1" >/dev/null; }
 exists() { for pattern; do compgen -G "$pattern" >/dev/null && return; done; return 1; }
@@ -17,8 +24,11 @@ install_go() {
     micromamba create -q -y -p "$go_folder" -c conda-forge 'go-cgo>=1.24' >&2
 }
 
-apt=() dnf=() pacman=() brew=()
-want() { apt+=("$1") dnf+=("$2") pacman+=("$3") brew+=("$4"); }
+apt=() dnf=() pacman=() brew=() missing=()
+want() {
+    apt+=("$1") dnf+=("$2") pacman+=("$3") brew+=("$4")
+    [[ " ${missing[*]:-} " == *" $need "* ]] || missing+=("$need")
+}
 
 for need; do
     case $need in
@@ -48,7 +58,7 @@ for need; do
         has_java || want default-jdk-headless java-latest-openjdk-devel jdk-openjdk openjdk
         has mvn || want maven maven maven maven
         ;;
-    go) PATH=$go_folder/bin:$PATH has_go || install_go ;;
+    go) PATH=$go_folder/bin:$PATH has_go || missing+=(go) ;;
     etcd) has etcd || want etcd-server etcd etcd etcd ;;
     prometheus)
         has promtool || want prometheus golang-github-prometheus prometheus prometheus
@@ -64,6 +74,13 @@ for need; do
     *) echo "deps.sh: unknown need '$need'" >&2; exit 2 ;;
     esac
 done
+
+if $only_check && ((${#missing[@]})); then
+    echo "Missing or too old: ${missing[*]}. To install: scripts/deps.sh ${missing[*]}" >&2
+    exit 1
+fi
+
+[[ " ${missing[*]:-} " != *" go "* ]] || install_go
 
 if ((${#apt[@]})); then
     if ! has apt-get; then

@@ -1,11 +1,23 @@
 #!/usr/bin/env bash
-# Builds the Python wheel and the npm tarball in dist/.
+# Usage: packages.sh [LANGUAGE...]
+# Builds those client packages in dist/, or else all for which this machine has the tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/client-tools.sh
 source scripts/client-tools.sh
 
-prepare_python
-prepare_node
-build_packages "$PWD/dist"
-ls dist/*.whl dist/*.tgz
+if (($# == 0)); then
+    for language in "${all_languages[@]}"; do
+        if scripts/deps.sh --check "$language"; then
+            set -- "$@" "$language"
+        else
+            echo "So the $language package is left out." >&2
+        fi
+    done
+fi
+choose_languages "$@"
+mkdir -p dist
+for language in "${languages[@]}"; do
+    "scripts/client-$language.sh" package "$PWD/dist"
+done
+ls dist

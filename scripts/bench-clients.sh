@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Usage: [HOLDS=50000] bench-clients.sh [LANGUAGE...]
+# Measures each client package as a gateway would use it, and prints a Markdown table.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/client-tools.sh
+source scripts/client-tools.sh
+
+choose_languages "$@"
+for language in "${languages[@]}"; do
+    "scripts/client-$language.sh" build >&2
+done
+conformance_program bench --holds "${HOLDS:-50000}" "${languages[@]}"
