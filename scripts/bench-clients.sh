@@ -8,6 +8,6 @@ source scripts/client-tools.sh
 
 choose_languages "$@"
 for language in "${languages[@]}"; do
-    "scripts/client-$language.sh" build >&2
+    "scripts/client-$language.sh" build bench >&2
 done
 conformance_program bench --holds "${HOLDS:-50000}" "${languages[@]}"
