@@ -135,13 +135,13 @@ final class Admission {
   private Call.Answer replicate(Command write, int replicas) throws InterruptedException {
     long limit = Math.min(claim.ttlNanos() / 2, Call.GIVE_UP / 2);
     Command wait = new Command("WAIT").add(replicas, Math.max(1, limit / MILLISECOND));
-    Lane own = new Lane(claim.session().topology);
+    Lane own = claim.session().borrowLane();
     try {
       return await(
           new Call(claim.session(), own, (limit + claim.patience()) * 4 / 3, write, wait)
               .givingUpAfter(2 * Call.GIVE_UP));
     } finally {
-      own.close();
+      claim.session().giveBack(own);
     }
   }
 

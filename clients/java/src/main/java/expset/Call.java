@@ -129,7 +129,7 @@ final class Call {
     if (waits) {
       waiting = true;
       if (waitingLane == null) {
-        waitingLane = new Lane(lane.topology);
+        waitingLane = session.borrowLane();
       }
       Duration wait = Duration.ofNanos(left);
       waitingLane.send(
@@ -211,7 +211,7 @@ final class Call {
       timer.cancel(false);
     }
     if (waitingLane != null) {
-      waitingLane.close();
+      session.giveBack(waitingLane);
     }
   }
 }

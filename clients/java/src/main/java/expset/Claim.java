@@ -2,6 +2,7 @@ package expset;
 
 import static expset.Background.MILLISECOND;
 
+import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -54,7 +55,13 @@ record Claim(Session session, String key, String member, String holder, Duration
         .answer
         .thenApply(
             answer ->
-                answer.uncertain() || Replies.number(answer.reply()) >= (linger == null ? 0 : 1));
+                answer.uncertain() || Replies.number(answer.reply()) >= (linger == null ? 0 : 1))
+        .exceptionally(
+            failure -> {
+              Background.LOG.log(
+                  Level.WARNING, "{0} stays until its ttl ends: {1}", this, failure.getMessage());
+              return true;
+            });
   }
 
   @Override

@@ -134,7 +134,12 @@ final class FeedReader {
     long block = Math.min(SECOND, SECOND / 4 + from.size() * MILLISECOND / 4);
     Command read =
         new Command("XREAD")
-            .add("COUNT", 1_000, "BLOCK", failures > 0 ? 1 : block / MILLISECOND, "STREAMS");
+            .add(
+                "COUNT",
+                failures > 1 ? 10 : 1_000,
+                "BLOCK",
+                failures > 0 ? 1 : block / MILLISECOND,
+                "STREAMS");
     from.keySet().forEach(read::key);
     Map<String, Batch> batches = new HashMap<>();
     Replies.fields(ask(read.addAll(from.values()), block))
@@ -203,6 +208,11 @@ final class FeedReader {
   }
 
   private void recover(List<Cursor> round, ExpsetException failure) throws InterruptedException {
+    if (failures == 0 && failure instanceof Failures.NoReply) {
+      // One lost connection, or a pause of this process, is usually mended by the next round.
+      failures++;
+      return;
+    }
     String code = Failures.code(failure);
     Set<Source> broken = new HashSet<>();
     if (code.equals("WRONGTYPE")) {
@@ -234,6 +244,6 @@ final class FeedReader {
 
   private Object ask(Command command, long block) throws InterruptedException {
     // It grows, in case the reply is only very large.
-    return lane.ask(command, block + (Call.PATIENCE << Math.min(failures, 2)));
+    return lane.ask(command, block + (Call.PATIENCE << Math.min(failures / 2, 2)));
   }
 }

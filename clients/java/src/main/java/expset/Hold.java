@@ -115,10 +115,10 @@ public sealed class Hold implements AutoCloseable permits Lease {
       }
       isHeld();
       closed = true;
-      left = leave();
+      left = revoked ? CompletableFuture.completedFuture(true) : leave();
     }
     Background.awaitAtMost(left, leavingTime());
-    if (!rejoins && !left.exceptionally(failure -> true).getNow(true)) {
+    if (!rejoins && !left.getNow(true)) {
       lose("the server no longer had it");
     }
     throwIfLost();

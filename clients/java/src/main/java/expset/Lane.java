@@ -18,7 +18,7 @@ final class Lane {
   private static final int MOST_REDIRECTIONS = 5;
   private static final Command ASKING = new Command("ASKING");
 
-  final Topology topology;
+  private final Topology topology;
   private final Map<String, Line> lines = new HashMap<>();
   private final List<Line> retired = new ArrayList<>();
   private boolean closed;

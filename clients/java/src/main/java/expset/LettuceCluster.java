@@ -57,7 +57,7 @@ final class LettuceCluster extends LettuceBackend {
             .withPort(Integer.parseInt(node.substring(colon + 1)))
             .withTimeout(Duration.ofSeconds(5))
             .build();
-    return new LettuceWire(nodeClient.connect(ByteArrayCodec.INSTANCE, uri));
+    return new LettuceWire(this, nodeClient.connect(ByteArrayCodec.INSTANCE, uri));
   }
 
   @Override

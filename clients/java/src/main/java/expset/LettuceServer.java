@@ -58,7 +58,7 @@ final class LettuceServer extends LettuceBackend {
 
   @Override
   public Wire open(String node) {
-    return new LettuceWire(connect());
+    return new LettuceWire(this, connect());
   }
 
   @Override
@@ -93,7 +93,7 @@ final class LettuceServer extends LettuceBackend {
 
   private void leaveSentinel() {
     if (sentinel != null) {
-      sentinel.closeAsync();
+      discard(sentinel);
       sentinel = null;
     }
   }

@@ -21,11 +21,13 @@ import java.util.concurrent.atomic.AtomicBoolean;
 
 /** A Lettuce connection that is closed when it breaks, before Lettuce can reconnect and resend. */
 final class LettuceWire implements Backend.Wire, RedisConnectionStateListener {
+  private final LettuceBackend backend;
   private final StatefulConnection<byte[], byte[]> connection;
   private final AtomicBoolean closed = new AtomicBoolean();
   private volatile List<AsyncCommand<byte[], byte[], Object>> inFlight = List.of();
 
-  LettuceWire(StatefulConnection<byte[], byte[]> connection) {
+  LettuceWire(LettuceBackend backend, StatefulConnection<byte[], byte[]> connection) {
+    this.backend = backend;
     this.connection = connection;
     connection.setTimeout(Duration.ZERO);
     connection.addListener(this);
@@ -79,9 +81,7 @@ final class LettuceWire implements Backend.Wire, RedisConnectionStateListener {
     if (closed.compareAndSet(false, true)) {
       var failure = new IOException("the connection was closed");
       inFlight.forEach(command -> command.completeExceptionally(failure));
-      if (!(connection instanceof RedisChannelHandler<?, ?> handler && handler.isClosed())) {
-        connection.closeAsync();
-      }
+      backend.discard(connection);
     }
   }
 

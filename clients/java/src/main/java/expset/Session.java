@@ -21,6 +21,7 @@ final class Session {
   final Executor listeners = Background.inOrder("expset-listeners");
   final Set<Hold> openHolds = ConcurrentHashMap.newKeySet();
   final Set<Watch> openWatches = ConcurrentHashMap.newKeySet();
+  private final Set<Lane> privateLanes = ConcurrentHashMap.newKeySet();
 
   /** Once it is set, an unknown command means that the module is being reloaded. */
   volatile boolean sawModule;
@@ -40,6 +41,21 @@ final class Session {
     return topology.backend.call(command);
   }
 
+  /** A lane for one call that blocks. Closing the session ends that call. */
+  Lane borrowLane() {
+    var lane = new Lane(topology);
+    privateLanes.add(lane);
+    if (closed) {
+      lane.close();
+    }
+    return lane;
+  }
+
+  void giveBack(Lane lane) {
+    privateLanes.remove(lane);
+    lane.close();
+  }
+
   void checkOpen() {
     if (closed) {
       throw Failures.closed();
@@ -55,6 +71,8 @@ final class Session {
 
   void close() {
     closed = true;
+    // First, or the releases below would grant this session's own waits.
+    privateLanes.forEach(Lane::close);
     openWatches.forEach(Watch::close);
     long longest = openHolds.stream().mapToLong(Hold::leavingTime).max().orElse(0);
     Background.awaitAtMost(

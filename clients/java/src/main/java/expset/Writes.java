@@ -158,11 +158,11 @@ public abstract sealed class Writes extends Reads permits Expset {
     Command command =
         MultiVerdict.command(budgets, options, Expset.checkWait(wait).isZero() ? null : wait);
     // Without an ID it is not safe to repeat, so it is sent once.
-    Lane own = new Lane(session.topology);
+    Lane own = session.borrowLane();
     try {
       return MultiVerdict.read(own.ask(command, Background.nanos(wait) + Call.GIVE_UP), budgets);
     } finally {
-      own.close();
+      session.giveBack(own);
     }
   }
 

@@ -18,6 +18,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -155,6 +157,26 @@ class ExpsetTest {
     assertThrows(ExpsetException.class, () -> sets.lock(key, "job", TTL));
     try (var client = RedisClient.create(HOST, PORT)) {
       while (client.exists(key)) {
+        Thread.sleep(10);
+      }
+    }
+  }
+
+  @Test
+  void closingEndsAWait() throws InterruptedException {
+    sets.add(key, "job", TTL);
+    var waiter =
+        new FutureTask<>(
+            () -> sets.lock(key, "job", TTL, new LeaseOptions().waitUpTo(Expset.FOREVER)));
+    new Thread(waiter).start();
+    try (var client = RedisClient.create(HOST, PORT)) {
+      while (!client.info("expset").contains("expset_waiting:1")) {
+        Thread.sleep(10);
+      }
+      sets.close();
+      assertTrue(
+          assertThrows(ExecutionException.class, waiter::get).getMessage().contains("closed"));
+      while (!client.info("expset").contains("expset_waiting:0")) {
         Thread.sleep(10);
       }
     }
