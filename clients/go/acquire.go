@@ -72,7 +72,7 @@ func (c *Client) enter(ctx context.Context, key, member string, ttl time.Duratio
 }
 
 func newHold(b *heartbeat, key, member string, ttl time.Duration, options []Option) (*Hold, error) {
-	h := &Hold{heartbeat: b, key: key, member: member, ttl: ttl, renewing: renewing{index: -1}}
+	h := &Hold{heartbeat: b, key: key, member: member, ttl: ttl}
 	h.linger, _ = setting[time.Duration](options, "LINGER")
 	_, h.rejoins = setting[any](options, "REJOIN")
 	_, lease := setting[any](options, "NX")

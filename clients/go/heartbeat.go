@@ -1,24 +1,15 @@
 package expset
 
 import (
-	"container/heap"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// A moment is a reading of the monotonic clock.
-type moment = time.Duration
-
-var processStart = time.Now()
-
-func now() moment { return time.Since(processStart) }
-
 const batchSize = 1000
 
-// The heartbeat renews all of a Client's holds, with one timer, and one line to each primary.
+// The heartbeat renews all of a Client's holds, with one line to each primary.
 //
 // A hold is due a third of a ttl after its last confirmed write. It then joins its primary's lane,
 // whose sender takes a batch at a time. Until a reply comes, it is due again every sixth of a ttl.
@@ -27,11 +18,10 @@ const batchSize = 1000
 type heartbeat struct {
 	router *router
 
-	mu     sync.Mutex
-	holds  byDue
-	lanes  map[*node]*lane
-	timer  *time.Timer
-	closed bool
+	mu       sync.Mutex
+	calendar calendar
+	lanes    map[*node]*lane
+	closed   bool
 }
 
 type lane struct {
@@ -45,8 +35,8 @@ type lane struct {
 
 // renewing is the heartbeat's record of a hold.
 type renewing struct {
-	due      moment
-	index    int   // in the heap, or -1
+	slot     *timeSlot
+	index    int   // in that slot
 	lane     *lane // the one in which it waits
 	next     redirection
 	inFlight int
@@ -73,8 +63,7 @@ func (r *renewing) landed() {
 
 func newHeartbeat(r *router) *heartbeat {
 	b := &heartbeat{router: r, lanes: map[*node]*lane{}}
-	b.timer = time.AfterFunc(century, b.tick)
-	b.timer.Stop()
+	b.calendar = calendar{slots: map[moment]*timeSlot{}, ring: b.tick}
 	return b
 }
 
@@ -84,15 +73,8 @@ func (b *heartbeat) add(h *Hold) error {
 	if b.closed {
 		return ErrClosed
 	}
-	heap.Push(&b.holds, h)
-	b.schedule(h, h.deadline-h.ttl*2/3)
+	b.schedule(h, h.deadline-h.ttl*2/3, now())
 	return nil
-}
-
-func (b *heartbeat) remove(h *Hold) {
-	if h.index >= 0 {
-		heap.Remove(&b.holds, h.index)
-	}
 }
 
 // close returns the holds that remain, and accepts no more.
@@ -100,44 +82,29 @@ func (b *heartbeat) close() []*Hold {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
-	return slices.Clone(b.holds)
+	return b.calendar.all()
 }
 
 // schedule sets when a hold is next looked at: no later than its deadline, to tell of the loss.
-func (b *heartbeat) schedule(h *Hold, due moment) {
-	if h.ended != nil {
-		return
-	}
-	if h.due = due; !h.rejoins {
-		h.due = min(due, h.deadline)
-	}
-	heap.Fix(&b.holds, h.index)
-	if h.index == 0 {
-		b.timer.Reset(h.due - now())
+func (b *heartbeat) schedule(h *Hold, due, at moment) {
+	switch {
+	case h.ended != nil:
+	case due >= h.deadline && !h.rejoins:
+		b.calendar.put(h, justAfter(h.deadline))
+	default:
+		b.calendar.put(h, roughly(due, at))
 	}
 }
 
-func (b *heartbeat) tick() {
+func (b *heartbeat) tick(due moment) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	at := now()
-	// Those that are nearly due go along, to fill the batches.
-	var due []*Hold
-	for len(b.holds) > 0 && b.holds[0].due <= at+b.holds[0].ttl/24 {
-		due = append(due, heap.Pop(&b.holds).(*Hold))
-	}
-	for _, h := range due {
-		if h.check(at); h.ended != nil {
-			continue
+	for _, h := range b.calendar.take(due) {
+		if h.check(at); h.ended == nil {
+			b.schedule(h, at+h.ttl/6, at)
+			b.enqueue(h, at)
 		}
-		if h.due = at + h.ttl/6; !h.rejoins {
-			h.due = min(h.due, h.deadline)
-		}
-		heap.Push(&b.holds, h)
-		b.enqueue(h, at)
-	}
-	if len(b.holds) > 0 {
-		b.timer.Reset(b.holds[0].due - now())
 	}
 }
 
@@ -199,8 +166,9 @@ func (b *heartbeat) send(l *lane, sender int) {
 		} else {
 			line.close()
 		}
+		at := now()
 		for _, r := range batch {
-			b.settle(r, sent)
+			b.settle(r, sent, at)
 		}
 	}
 }
@@ -238,7 +206,7 @@ func (b *heartbeat) nextBatch(l *lane) (batch []renewal, cmds []*redis.Cmd, pati
 }
 
 // settle applies the reply to a renewal.
-func (b *heartbeat) settle(r renewal, sent moment) {
+func (b *heartbeat) settle(r renewal, sent, at moment) {
 	h := r.hold
 	h.landed()
 	accepted, err := r.cmd.Bool()
@@ -255,7 +223,7 @@ func (b *heartbeat) settle(r renewal, sent moment) {
 		if h.next.address != "" {
 			pause = 10 * time.Millisecond
 		}
-		b.schedule(h, min(h.due, now()+pause))
+		b.schedule(h, min(h.slot.due, at+pause), at)
 	case !accepted && !r.rejoin:
 		h.gone()
 	case !accepted && h.maxCard.name != "":
@@ -265,32 +233,9 @@ func (b *heartbeat) settle(r renewal, sent moment) {
 		due := h.deadline - h.ttl*2/3
 		if r.rejoin {
 			if h.absent = r.value != h.value; h.absent {
-				due = now() // The value changed meanwhile.
+				due = at // The value changed meanwhile.
 			}
 		}
-		b.schedule(h, due)
+		b.schedule(h, due, at)
 	}
-}
-
-// byDue is a heap.
-type byDue []*Hold
-
-func (s byDue) Len() int           { return len(s) }
-func (s byDue) Less(i, j int) bool { return s[i].due < s[j].due }
-
-func (s byDue) Swap(i, j int) {
-	s[i], s[j] = s[j], s[i]
-	s[i].index, s[j].index = i, j
-}
-
-func (s *byDue) Push(item any) {
-	h := item.(*Hold)
-	h.index, *s = len(*s), append(*s, h)
-}
-
-func (s *byDue) Pop() any {
-	last := len(*s) - 1
-	h := (*s)[last]
-	(*s)[last], *s, h.index = nil, (*s)[:last], -1
-	return h
 }

@@ -81,7 +81,7 @@ func (h *Hold) check(at moment) bool {
 func (h *Hold) gone() {
 	if h.rejoins {
 		h.absent, h.deadline = true, 0
-		h.heartbeat.schedule(h, now())
+		h.heartbeat.schedule(h, 0, now())
 	} else {
 		h.lose(errGone)
 	}
@@ -99,7 +99,7 @@ func (h *Hold) end(cause error) {
 	if h.ended == nil {
 		h.ended = cause
 		h.cancel(cause)
-		h.heartbeat.remove(h)
+		h.heartbeat.calendar.remove(h)
 	}
 }
 
