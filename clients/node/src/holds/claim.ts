@@ -6,7 +6,7 @@ import { isOne, type Reply } from "../replies.js";
 import type { Session } from "../session.js";
 import type { Link } from "../session/link.js";
 import { GIVE_UP_MS, isOutage, resend, type Resending } from "../session/resend.js";
-import { toSeconds, within } from "../time.js";
+import { within } from "../time.js";
 
 const RENEWALS_PER_TTL = 3;
 const BEATS_PER_TTL = 32;
@@ -77,7 +77,9 @@ export class Claim {
 
   /** The ADD that passes only while it is one. */
   renewing(ttlMs = this.terms.ttlMs): Argument[] {
-    return [...this.adding(ttlMs), "XX"];
+    const args = this.adding(ttlMs);
+    args.push("XX");
+    return args;
   }
 
   /** Sends a command until it is answered. */
@@ -163,7 +165,7 @@ export class Claim {
   }
 
   private adding(ttlMs: number): Argument[] {
-    return [this.key, this.terms.member, toSeconds({ ms: ttlMs }), "HOLDER", this.terms.holder];
+    return [this.key, this.terms.member, ttlMs / 1000, "HOLDER", this.terms.holder];
   }
 
   private renew(link: Link, rejoining = false): void {

@@ -1,6 +1,9 @@
 // Wakes the holds that are due at about the same time together, so that their renewals are one batch.
 import { timerDelay } from "../time.js";
 
+/** The replies to one batch come in before the next is made, which keeps garbage collection cheap. */
+const BATCH = 250;
+
 interface Sleeper {
   wake(): void;
 }
@@ -31,8 +34,14 @@ export class Heartbeat {
   }
 
   private beat(at: number): void {
-    const { sleepers } = this.beats.get(at)!;
-    this.beats.delete(at);
-    for (const sleeper of sleepers) sleeper.wake();
+    const beat = this.beats.get(at)!;
+    const batch: Sleeper[] = [];
+    for (const sleeper of beat.sleepers) {
+      beat.sleepers.delete(sleeper);
+      if (batch.push(sleeper) === BATCH) break;
+    }
+    if (beat.sleepers.size > 0) beat.timer = setTimeout(() => this.beat(at));
+    else this.beats.delete(at);
+    for (const sleeper of batch) sleeper.wake();
   }
 }

@@ -1,7 +1,7 @@
 // A feed's entries, and the commands that read them.
 import { identity, type Wire } from "../arguments.js";
 import { date, fields, isOne, rows, type Reply } from "../replies.js";
-import type { Link } from "../session/link.js";
+import { SILENCE_MS, type Link } from "../session/link.js";
 import type { Change } from "../types.js";
 
 const ENTRIES_PER_READ = 1000;
@@ -57,14 +57,18 @@ export async function readFeeds(
     if (!other || isAfter(other.id, position.id)) earliest.set(position.name, position);
   }
   const from = [...earliest.values()];
-  const reply = await link.send("XREAD", [
-    "COUNT",
-    ENTRIES_PER_READ,
-    ...(blockMs > 0 ? ["BLOCK", blockMs] : []),
-    "STREAMS",
-    ...from.map(({ feed }) => feed),
-    ...from.map(({ id }) => id),
-  ]);
+  const reply = await link.send(
+    "XREAD",
+    [
+      "COUNT",
+      ENTRIES_PER_READ,
+      ...(blockMs > 0 ? ["BLOCK", blockMs] : []),
+      "STREAMS",
+      ...from.map(({ feed }) => feed),
+      ...from.map(({ id }) => id),
+    ],
+    Math.max(blockMs, 0) + SILENCE_MS,
+  );
   const streams = reply === null ? [] : rows(reply, 2);
   return new Map(streams.map(([feed, entries]) => [identity(feed), entries.map(toEntry)]));
 }

@@ -14,6 +14,8 @@ import { Gap, type Subscription } from "./subscription.js";
 
 /** Bounds how late a broken feed is noticed, since that wakes no reader. */
 const CHECK_EVERY_MS = 1000;
+/** With thousands of feeds it is longer, which bounds what idle watches cost. */
+const CHECK_EVERY_MS_PER_FEED = 0.6;
 const POLL_MS = 25;
 /** A round costs in proportion to its feeds, so a rest in proportion bounds the CPU it takes. */
 const REST_MS_PER_FEED = 0.01;
@@ -74,6 +76,10 @@ export class Reader {
     this.cursorOf.set(subscription, cursor);
   }
 
+  private get checkEveryMs(): number {
+    return Math.max(CHECK_EVERY_MS, this.cursors.size * CHECK_EVERY_MS_PER_FEED);
+  }
+
   private waiting(): Cursor[] {
     return [...this.cursors].filter(({ inRound }) => !inRound);
   }
@@ -87,7 +93,7 @@ export class Reader {
         continue;
       }
       const oldest = cursors.reduce((time, { checkedAt }) => Math.min(time, checkedAt), Infinity);
-      const blockMs = Math.ceil(oldest + CHECK_EVERY_MS - performance.now());
+      const blockMs = Math.ceil(oldest + this.checkEveryMs - performance.now());
       await this.round(this.link, cursors, oldest === 0 ? 0 : blockMs);
     }
     this.reading = false;
@@ -120,8 +126,8 @@ export class Reader {
       throw this.link.failure ?? new Error("another node has become the primary");
     }
     const now = performance.now();
-    // Checking a little early keeps the quiet feeds in step, so that they need one round a second.
-    const dueBefore = now - (entries.size === 0 ? 0 : CHECK_EVERY_MS);
+    // A read that has timed out checks all its feeds, which keeps the quiet ones in step.
+    const dueBefore = now - (blockMs > 0 && entries.size === 0 ? 0 : this.checkEveryMs);
     const due = cursors.filter(
       ({ name, checkedAt }) => entries.has(name) || checkedAt === 0 || checkedAt <= dueBefore,
     );
