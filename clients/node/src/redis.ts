@@ -27,7 +27,7 @@ export interface NodeRedisClient {
 // Replaces the client's own mapping. Numbers come as strings, which keeps large ones exact.
 const RAW = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer, [RESP_TYPES.NUMBER]: String } };
 // As an object's keys, the names of feeds would be text and not bytes.
-const RAW_MAPS = { ...RAW.typeMapping, [RESP_TYPES.MAP]: Array };
+const RAW_MAPS = { [RESP_TYPES.BLOB_STRING]: Buffer, [RESP_TYPES.MAP]: Array };
 
 /** expset's commands on what `createClient`, `createCluster` or `createSentinel` returned. */
 export function createExpset(nodeRedis: NodeRedisClient): Expset<string> {
@@ -89,13 +89,15 @@ function selectedDatabase(client: Client): number | undefined {
 function sentinelRouting(sentinel: RedisSentinelType): Routing {
   const send: Send = (command, args, route) =>
     sentinel.sendCommand(route?.readOnly, [command, ...args], RAW);
-  let primary = sentinel.getMasterNode();
+  let primary = { host: "", port: 0, name: "unknown" };
   return {
     send,
     primaries: async () => [send],
     nodeAt() {
-      primary = sentinel.getMasterNode() ?? primary;
-      return `${primary?.host}:${primary?.port}`;
+      const { host, port } = sentinel.getMasterNode() ?? primary;
+      if (host !== primary.host || port !== primary.port)
+        primary = { host, port, name: `${host}:${port}` };
+      return primary.name;
     },
     // The Sentinels tell the client.
     rediscover: () => {},

@@ -1,5 +1,5 @@
 // One holder's claim on a member: renews it, knows whether it still stands, and gives it up.
-import type { Argument, Wire } from "../arguments.js";
+import { toWire, type Argument, type Wire } from "../arguments.js";
 import type { Home } from "../driver.js";
 import { HoldLostError, says } from "../errors.js";
 import { isOne, type Reply } from "../replies.js";
@@ -7,6 +7,7 @@ import type { Session } from "../session.js";
 import type { Link } from "../session/link.js";
 import { GIVE_UP_MS, isOutage, resend, type Resending } from "../session/resend.js";
 import { within } from "../time.js";
+import type { Beat, Sleeper } from "./heartbeat.js";
 
 const RENEWALS_PER_TTL = 3;
 const BEATS_PER_TTL = 32;
@@ -26,15 +27,15 @@ export interface Terms {
   rejoin: boolean;
 }
 
-export class Claim {
+export class Claim implements Sleeper {
   readonly key: Wire;
+  beat: Beat | undefined;
   loss?: HoldLostError;
   onLoss?: (loss: HoldLostError) => void;
 
   private running = false;
   /** Counted from before a write was sent, so it is never later than the server's deadline. */
   private deadline = 0;
-  private wakeAt = 0;
   /** The link on which the latest renewal awaits its reply. */
   private renewingOn: Link | undefined;
   private lastError: unknown;
@@ -57,29 +58,31 @@ export class Claim {
   }
 
   /** Reads the clock, so the answer is right even if timers have had no chance to run. */
-  isHeld(): boolean {
+  isHeld(now = performance.now()): boolean {
     if (!this.running || this.loss) return false;
-    if (performance.now() < this.deadline) return true;
+    if (now < this.deadline) return true;
     if (!this.terms.rejoin) this.lose(this.lastError);
     return false;
   }
 
   /** The ADD that makes it a holder. */
-  joining(...conditions: Argument[]): Argument[] {
-    const { value, maxCard } = this.terms;
+  joining(...conditions: string[]): Wire[] {
+    const { key, member, ttlMs, holder, value, maxCard } = this.terms;
     return [
-      ...this.adding(this.terms.ttlMs),
+      key,
+      member,
+      String(ttlMs / 1000),
+      "HOLDER",
+      holder,
       ...conditions,
-      ...(maxCard === undefined ? [] : ["MAXCARD", maxCard]),
+      ...(maxCard === undefined ? [] : ["MAXCARD", toWire(maxCard)]),
       ...(value === undefined ? [] : ["VALUE", value]),
     ];
   }
 
   /** The ADD that passes only while it is one. */
-  renewing(ttlMs = this.terms.ttlMs): Argument[] {
-    const args = this.adding(ttlMs);
-    args.push("XX");
-    return args;
+  renewing(ttlMs = this.terms.ttlMs): Wire[] {
+    return [this.key, this.terms.member, String(ttlMs / 1000), "HOLDER", this.terms.holder, "XX"];
   }
 
   /** Sends a command until it is answered. */
@@ -96,16 +99,14 @@ export class Claim {
   }
 
   /** The heartbeat calls this when a renewal is due, or a reply overdue. */
-  wake(): void {
-    // Another hold's listener, earlier in this beat, may have ended this one.
-    if (!this.running || this.loss) return;
-    if (!this.isHeld() && this.loss) return;
+  wake(now: number): void {
+    if (!this.isHeld(now) && this.loss) return;
     const links = this.session.holdLinks;
     if (links.driver.isClosed()) return this.lose(new Error("the client is closed"));
     this.renewingOn?.doubt(this.patienceMs);
+    this.sleepUntil(now + this.patienceMs);
     const link = links.to(this.home);
-    if (link !== this.renewingOn) this.renew(link);
-    this.sleepUntil(performance.now() + this.patienceMs);
+    if (link !== this.renewingOn) this.renew(link, now);
   }
 
   async setValue(value: Wire): Promise<void> {
@@ -132,7 +133,7 @@ export class Claim {
   async end(): Promise<void> {
     const lingers = this.isHeld() && this.terms.lingerMs > 0;
     this.running = false;
-    this.session.heartbeat.remove(this, this.wakeAt);
+    this.session.heartbeat.remove(this);
     this.session.holdLinks.users--;
     if (!(await this.leave(lingers)) && !this.terms.rejoin) this.lose();
   }
@@ -164,33 +165,21 @@ export class Claim {
     }
   }
 
-  private adding(ttlMs: number): Argument[] {
-    return [this.key, this.terms.member, ttlMs / 1000, "HOLDER", this.terms.holder];
-  }
-
-  private renew(link: Link, rejoining = false): void {
-    const sentAt = performance.now();
+  private renew(link: Link, sentAt: number, rejoining = false): void {
     const args = rejoining ? this.joining() : this.renewing();
     this.renewingOn = link;
-    this.session.holdLinks.send(link, this, "EXPSET.ADD", args).then(
-      (reply) => {
-        if (!this.running || this.loss) return;
-        // Without a condition, ADD replies 0 for a member that has other holders.
-        if (isOne(reply) || (rejoining && this.terms.maxCard === undefined))
-          return this.confirm(sentAt);
-        if (!this.terms.rejoin) return this.lose();
-        if (this.renewingOn !== link) return;
-        this.deadline = 0;
-        if (rejoining) this.retrySoon();
-        else this.renew(link, true);
-      },
-      (error) => {
-        if (!this.running || this.loss || this.renewingOn !== link) return;
-        this.lastError = error;
-        if (says(error, GONE)) this.lose(error);
-        else this.retrySoon();
-      },
-    );
+    this.session.holdLinks.post(link, this, "EXPSET.ADD", args, (error, reply) => {
+      if (!this.running || this.loss) return;
+      // Without a condition, ADD replies 0 for a member that has other holders.
+      const unconditional = rejoining && this.terms.maxCard === undefined;
+      if (!error && (isOne(reply) || unconditional)) return this.confirm(sentAt);
+      if (says(error, GONE) || (!error && !this.terms.rejoin)) return this.lose(error);
+      if (this.renewingOn !== link) return;
+      if (error) return this.retrySoon(error);
+      this.deadline = 0;
+      if (rejoining) this.retrySoon();
+      else this.renew(link, performance.now(), true);
+    });
   }
 
   private confirm(sentAt: number): void {
@@ -199,18 +188,19 @@ export class Claim {
     this.sleepUntil(sentAt + this.terms.ttlMs / RENEWALS_PER_TTL);
   }
 
-  private retrySoon(): void {
+  private retrySoon(error?: unknown): void {
+    this.lastError = error;
     this.renewingOn = undefined;
     this.sleepUntil(performance.now() + Math.min(this.terms.ttlMs / 20, LONGEST_RETRY_MS));
   }
 
   private sleepUntil(time: number): void {
-    const { heartbeat } = this.session;
     const grain = Math.ceil(Math.min(this.terms.ttlMs / BEATS_PER_TTL, LONGEST_RETRY_MS));
-    const beat = Math.ceil(time / grain) * grain;
-    heartbeat.remove(this, this.wakeAt);
-    this.wakeAt = this.terms.rejoin ? beat : Math.min(beat, Math.ceil(this.deadline));
-    heartbeat.add(this, this.wakeAt);
+    const at = Math.ceil(time / grain) * grain;
+    this.session.heartbeat.add(
+      this,
+      this.terms.rejoin ? at : Math.min(at, Math.ceil(this.deadline)),
+    );
   }
 
   private lossFrom(cause?: unknown): HoldLostError {
@@ -220,7 +210,7 @@ export class Claim {
   private lose(cause?: unknown): void {
     if (this.loss) return;
     this.loss = this.lossFrom(cause);
-    this.session.heartbeat.remove(this, this.wakeAt);
+    this.session.heartbeat.remove(this);
     this.onLoss?.(this.loss);
   }
 }

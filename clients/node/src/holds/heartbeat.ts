@@ -4,44 +4,56 @@ import { timerDelay } from "../time.js";
 /** The replies to one batch come in before the next is made, which keeps garbage collection cheap. */
 const BATCH = 250;
 
-interface Sleeper {
-  wake(): void;
+export interface Sleeper {
+  /** The heartbeat's own note of when it is to wake. */
+  beat: Beat | undefined;
+  wake(now: number): void;
 }
 
-interface Beat {
-  sleepers: Set<Sleeper>;
-  timer: NodeJS.Timeout;
+export interface Beat {
+  at: number;
+  /** Those that have moved to another beat stay in the list, and are skipped. */
+  sleepers: Sleeper[];
+  count: number;
+  timer?: NodeJS.Timeout;
 }
 
 export class Heartbeat {
   private readonly beats = new Map<number, Beat>();
 
-  /** `at` is a whole ms by `performance.now()`. */
+  /** `at` is a whole ms by `performance.now()`. It replaces the sleeper's earlier time. */
   add(sleeper: Sleeper, at: number): void {
+    if (sleeper.beat?.at === at) return;
+    this.remove(sleeper);
     let beat = this.beats.get(at);
     if (!beat) {
-      const timer = setTimeout(() => this.beat(at), timerDelay(at - performance.now()));
-      this.beats.set(at, (beat = { sleepers: new Set(), timer }));
+      this.beats.set(at, (beat = { at, sleepers: [], count: 0 }));
+      this.schedule(beat);
     }
-    beat.sleepers.add(sleeper);
+    beat.sleepers.push(sleeper);
+    beat.count++;
+    sleeper.beat = beat;
   }
 
-  remove(sleeper: Sleeper, at: number): void {
-    const beat = this.beats.get(at);
-    if (!beat?.sleepers.delete(sleeper) || beat.sleepers.size > 0) return;
+  remove(sleeper: Sleeper): void {
+    const { beat } = sleeper;
+    sleeper.beat = undefined;
+    if (!beat || --beat.count > 0) return;
     clearTimeout(beat.timer);
-    this.beats.delete(at);
+    this.beats.delete(beat.at);
   }
 
-  private beat(at: number): void {
-    const beat = this.beats.get(at)!;
-    const batch: Sleeper[] = [];
-    for (const sleeper of beat.sleepers) {
-      beat.sleepers.delete(sleeper);
-      if (batch.push(sleeper) === BATCH) break;
+  private schedule(beat: Beat): void {
+    beat.timer = setTimeout(() => this.run(beat), timerDelay(beat.at - performance.now()));
+  }
+
+  private run(beat: Beat): void {
+    const now = performance.now();
+    for (const sleeper of beat.sleepers.splice(-BATCH)) {
+      if (sleeper.beat !== beat) continue;
+      this.remove(sleeper);
+      sleeper.wake(now);
     }
-    if (beat.sleepers.size > 0) beat.timer = setTimeout(() => this.beat(at));
-    else this.beats.delete(at);
-    for (const sleeper of batch) sleeper.wake();
+    if (beat.count > 0) this.schedule(beat);
   }
 }

@@ -9,6 +9,13 @@ import { NoReplyError } from "../time.js";
 export const SILENCE_MS = 5000;
 const TICK_MS = 500;
 
+export type Done = (error: unknown, reply?: Reply) => void;
+
+export const promised = (start: (done: Done) => void): Promise<Reply> =>
+  new Promise((resolve, reject) =>
+    start((error, reply) => (error ? reject(error) : resolve(reply))),
+  );
+
 export class Link {
   readonly node: string;
   /** Resolves when it is open. */
@@ -22,7 +29,8 @@ export class Link {
   refused = false;
 
   private connection?: Connection;
-  private backlog: ((error?: unknown) => void)[] = [];
+  /** What is to be done once it has opened, or failed to. */
+  private backlog: (() => void)[] = [];
   private pending = 0;
   private limitMs = 0;
   private heardAt = performance.now();
@@ -38,23 +46,35 @@ export class Link {
   ) {
     this.node = driver.nodeAt(home.slot);
     this.expect(SILENCE_MS);
-    this.ready = new Promise((resolve, reject) => {
-      this.backlog.push((error) => (error ? reject(error) : resolve()));
-    });
+    this.ready = promised((done) => this.backlog.push(() => done(this.failure)));
     this.ready.catch(() => {});
     this.open(home).catch((error) => this.fail(error));
   }
 
   /** The link fails if the server says nothing for `limitMs`. */
   send(command: string, args: Argument[], limitMs = SILENCE_MS): Promise<Reply> {
-    if (this.failure) return Promise.reject(this.failure);
-    const wire = args.map(toWire);
-    if (this.opened) return this.transmit(command, wire, limitMs);
-    return new Promise((resolve, reject) => {
-      this.backlog.push((error) =>
-        error ? reject(error) : resolve(this.transmit(command, wire, limitMs)),
-      );
-    });
+    return promised((done) => this.post(command, args.map(toWire), done, limitMs));
+  }
+
+  /** Like `send`, without the promises that would add half to the cost of a renewal. */
+  post(command: string, args: Wire[], done: Done, limitMs = SILENCE_MS): void {
+    if (this.failure) return queueMicrotask(() => done(this.failure));
+    if (!this.opened) {
+      this.backlog.push(() => this.post(command, args, done, limitMs));
+      return;
+    }
+    this.expect(limitMs);
+    this.connection!.send(command, args).then(
+      (reply) => {
+        this.heard();
+        done(undefined, reply);
+      },
+      (error) => {
+        this.heard();
+        this.learnFrom(error);
+        done(this.failure ?? explained(error, command, args));
+      },
+    );
   }
 
   /** Retires the link if it has been silent for that long. It may only be slow, so it stays open. */
@@ -71,7 +91,7 @@ export class Link {
     this.retired = true;
     clearInterval(this.ticker);
     this.connection?.close();
-    for (const abandon of this.backlog.splice(0)) abandon(reason);
+    for (const resume of this.backlog.splice(0)) resume();
   }
 
   private async open(home: Home): Promise<void> {
@@ -82,25 +102,15 @@ export class Link {
     if (this.failure) return connection.close();
     this.opened = true;
     this.heard();
-    for (const transmit of this.backlog.splice(0)) transmit();
+    for (const resume of this.backlog.splice(0)) resume();
   }
 
-  private transmit(command: string, args: Wire[], limitMs: number): Promise<Reply> {
-    this.expect(limitMs);
-    return this.connection!.send(command, args).then(this.onReply, (error) => {
-      this.heard();
-      if (!this.driver.isReply(error)) this.fail(error);
-      // The name that led here may lead to the new primary by now.
-      if (says(error, /^READONLY /)) this.retired = true;
-      if (says(error, /^(MOVED|CLUSTERDOWN|READONLY) /)) this.driver.rediscover(this.node);
-      throw this.failure ?? explained(error, command, args);
-    });
+  private learnFrom(error: unknown): void {
+    if (!this.driver.isReply(error)) this.fail(error);
+    // The name that led here may lead to the new primary by now.
+    if (says(error, /^READONLY /)) this.retired = true;
+    if (says(error, /^(MOVED|CLUSTERDOWN|READONLY) /)) this.driver.rediscover(this.node);
   }
-
-  private readonly onReply = (reply: Reply): Reply => {
-    this.heard();
-    return reply;
-  };
 
   private expect(limitMs: number): void {
     if (this.pending++ === 0) {

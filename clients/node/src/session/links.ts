@@ -1,9 +1,9 @@
 // One shared connection to each primary, opened on demand and replaced when it fails.
-import type { Argument, Wire } from "../arguments.js";
+import { toWire, type Argument, type Wire } from "../arguments.js";
 import { call, type Driver, type Home } from "../driver.js";
 import { says } from "../errors.js";
 import type { Reply } from "../replies.js";
-import { Link } from "./link.js";
+import { Link, promised, type Done } from "./link.js";
 
 /** A key, and where it lives. */
 export interface Target {
@@ -22,7 +22,8 @@ export class Links {
   ) {}
 
   to(home: Home): Link {
-    const name = `${this.driver.nodeAt(home.slot)}/${home.database}`;
+    const node = this.driver.nodeAt(home.slot);
+    const name = home.database ? `${node}/${home.database}` : node;
     let link = this.links.get(name);
     if (!link || link.retired) {
       link = new Link(this.driver, home, this.keepIdle);
@@ -40,12 +41,16 @@ export class Links {
    * Turns to the user's client where the link cannot help: for a key in mid-migration, and when
    * the server takes no new connection, as at `maxclients` or after a change of password.
    */
-  send(link: Link, { key, home }: Target, command: string, args: Argument[]): Promise<Reply> {
-    return link.send(command, args).catch((error) => {
-      const clientCan = link.refused || says(error, /^ASK /);
-      if (!clientCan || this.driver.database() !== home.database) throw error;
-      return call(this.driver.send, command, args, { key });
+  post(link: Link, { key, home }: Target, command: string, args: Wire[], done: Done): void {
+    link.post(command, args, (error, reply) => {
+      const clientCan = error && (link.refused || says(error, /^ASK /));
+      if (!clientCan || this.driver.database() !== home.database) return done(error, reply);
+      call(this.driver.send, command, args, { key }).then((own) => done(undefined, own), done);
     });
+  }
+
+  send(link: Link, target: Target, command: string, args: Argument[]): Promise<Reply> {
+    return promised((done) => this.post(link, target, command, args.map(toWire), done));
   }
 
   private readonly keepIdle = (idleMs: number): boolean =>
