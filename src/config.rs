@@ -1,4 +1,4 @@
-//! The module's three configs.
+//! The module's configs.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -7,40 +7,40 @@ use std::time::Duration;
 use lazy_static::lazy_static;
 
 use crate::Db;
-use crate::error::Quoted;
 use crate::rules::{Rule, Rules};
 use crate::server::{FlagConfig, Global, Loader, Module, NumberConfig, TextConfig, log_warning};
 
 static ACTIVE_EXPIRE: FlagConfig = FlagConfig::new(c"active-expire", true);
+static BLOCKING: FlagConfig = FlagConfig::new(c"blocking", true);
 static SLICE_US: NumberConfig = NumberConfig::new(c"slice-us", 1000, 1..=1_000_000);
 static RULES_TEXT: TextConfig = TextConfig::new(c"rules", accept_rules);
 
 lazy_static! {
     static ref RULES: Global<Rules> = Global::default();
 }
-/// These two can be read without the lock.
+/// These can be read without the lock.
 static RULE_COUNT: AtomicUsize = AtomicUsize::new(0);
 static RULES_DIGEST: AtomicU64 = AtomicU64::new(0);
+static RULES_VERSION: AtomicU64 = AtomicU64::new(0);
 static RULES_CHANGED: AtomicBool = AtomicBool::new(false);
 /// A setter has no context to ask.
 static IN_CLUSTER: AtomicBool = AtomicBool::new(false);
 
 pub fn register<M: Module>(loader: &Loader<M>) -> bool {
     IN_CLUSTER.store(loader.in_cluster(), Relaxed);
-    ACTIVE_EXPIRE.register(loader) && SLICE_US.register(loader) && RULES_TEXT.register(loader)
+    ACTIVE_EXPIRE.register(loader)
+        && BLOCKING.register(loader)
+        && SLICE_US.register(loader)
+        && RULES_TEXT.register(loader)
 }
 
 fn accept_rules(text: &[u8]) -> Result<(), String> {
     let parsed = Rules::parse(text, in_cluster())?;
-    for (rule, earlier) in parsed.shadowed() {
-        let [rule, earlier] =
-            [rule, earlier].map(|rule| format!("rule {} {}", rule.number, Quoted::new(&rule.text)));
-        log_warning(&format!(
-            "{rule} is shadowed and never applies: {earlier} matches all its keys first"
-        ));
-    }
+    parsed.warnings().iter().for_each(|warning| log_warning(warning));
     RULE_COUNT.store(parsed.len(), Relaxed);
-    RULES_DIGEST.store(parsed.digest(), Relaxed);
+    if RULES_DIGEST.swap(parsed.digest(), Relaxed) != parsed.digest() {
+        RULES_VERSION.fetch_add(1, Relaxed);
+    }
     RULES.with(|rules| *rules = parsed);
     RULES_CHANGED.store(true, Relaxed);
     Ok(())
@@ -59,6 +59,10 @@ pub fn active_expire() -> bool {
     ACTIVE_EXPIRE.get()
 }
 
+pub fn blocking() -> bool {
+    BLOCKING.get()
+}
+
 pub fn slice() -> Duration {
     Duration::from_micros(SLICE_US.get().unsigned_abs())
 }
@@ -66,6 +70,11 @@ pub fn slice() -> Duration {
 /// True once after each change of rules.
 pub fn take_rules_changed() -> bool {
     RULES_CHANGED.swap(false, Relaxed)
+}
+
+/// Rises whenever the rules come to mean something else, even if they later change back.
+pub fn rules_version() -> u64 {
+    RULES_VERSION.load(Relaxed)
 }
 
 pub fn rules_digest() -> u64 {

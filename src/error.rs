@@ -37,6 +37,9 @@ pub enum Error {
     /// `what` has more bytes than this.
     TooLong(&'static str, usize),
     TooManyHolders(usize),
+    /// There are more of `what` than this.
+    TooMany(&'static str, usize),
+    KeyTwice(Quoted),
     /// The name is taken by a record, or is needed for one.
     RecordClash(Quoted),
     MemberInRecordBand,
@@ -46,6 +49,14 @@ pub enum Error {
     NeedsHeader(&'static str),
     ClockOutOfRange,
     NoPermission,
+    NoPermissionToWrite,
+    /// While the client waited.
+    PermissionLost,
+    OutOfMemory,
+    NoReplicas,
+    CannotPersist,
+    /// A panic.
+    Internal,
     /// The command stands in for this native one.
     NoPermissionFor(&'static CStr),
     CrossSlot,
@@ -59,11 +70,22 @@ impl Error {
         Self::Invalid { what, word: Quoted::new(word), why: why.into() }
     }
 
+    /// Whether the server refused a native command with this error code.
+    pub fn is_refusal(&self, code: &str) -> bool {
+        matches!(self, Self::Refused(message) if message.trim_start_matches('\'').starts_with(code))
+    }
+
     /// The first word of the error reply, by which clients tell errors apart.
     pub fn code(&self) -> &'static str {
         match self {
             Self::WrongType | Self::NotAdopted => "WRONGTYPE",
-            Self::NoPermission | Self::NoPermissionFor(_) => "NOPERM",
+            Self::NoPermission
+            | Self::NoPermissionToWrite
+            | Self::PermissionLost
+            | Self::NoPermissionFor(_) => "NOPERM",
+            Self::OutOfMemory => "OOM",
+            Self::NoReplicas => "NOREPLICAS",
+            Self::CannotPersist => "MISCONF",
             Self::CrossSlot => "CROSSSLOT",
             Self::SlotNotServed => "TRYAGAIN",
             _ => "ERR",
@@ -116,6 +138,10 @@ impl fmt::Display for Error {
             Self::TooManyHolders(max) => {
                 write!(f, "too many holders: a member can have at most {max} live ones")
             }
+            Self::TooMany(what, max) => write!(f, "too many {what}: one call takes at most {max}"),
+            Self::KeyTwice(key) => {
+                write!(f, "the key {key} is named twice: give all its limits in one clause")
+            }
             Self::RecordClash(name) => write!(
                 f,
                 "the name {name} would clash: a member and a record of a value or holder cannot share it"
@@ -137,9 +163,21 @@ impl fmt::Display for Error {
                 "the server's clock gives a time outside 2001-09-09 to 9999-12-31, which would never expire",
             ),
             Self::NoPermission => f.write_str("this user has no permission to read one of the keys"),
+            Self::NoPermissionToWrite => {
+                f.write_str("this user has no permission to read and write one of the keys")
+            }
+            Self::PermissionLost => {
+                f.write_str("this user lost the permission to run the command while it waited")
+            }
+            Self::OutOfMemory => f.write_str("command not allowed when used memory > 'maxmemory'."),
+            Self::NoReplicas => f.write_str("Not enough good replicas to write."),
+            Self::CannotPersist => {
+                f.write_str("the server cannot write to disk, and refuses writes: see its log")
+            }
+            Self::Internal => f.write_str("internal error in expset: see the server's log"),
             Self::NoPermissionFor(command) => {
- write!(f, "this user has no permission to run {command:?}, which this command uses")
-}
+                write!(f, "this user has no permission to run {command:?}, which this command uses")
+            }
             Self::CrossSlot => f.write_str("Keys in request don't hash to the same slot"),
             Self::SlotNotServed => {
                 f.write_str("Multiple keys request during rehashing of slot")

@@ -1,34 +1,51 @@
 //! expset: a Redis module that gives each member of a set its own lifetime.
 //!
-//! Calls go down this list. `docs/design.md` has the map.
+//! Calls go down this list, and `tests/layers.rs` checks it. `docs/design.md` has the map.
 //!
-//! 1. `commands` and `active_expire`: the two ways in, clients and the timer
-//! 2. `set`: an expiring set, and the one place where it changes
-//! 3. `tracker`, `pending`, `config`, `stats`: what outlives a callback
-//! 4. `server`: the module API, and all unsafe code
-//! 5. `args`, `format`, `rules`, `schedule`, `error`: pure logic
+//! 1. `commands`, `waiting`, `expiry` and `follow`: the ways in, from clients, timers and events
+//! 2. `lease` and `limit`: what is built on sets
+//! 3. `write`, with `notify` and `tracking`: the one place where a set changes
+//! 4. `plan`: deciding on a change
+//! 5. `set`: looking at a set
+//! 6. `state`, `config`, `stats`: what outlives a callback
+//! 7. `server`: the module API, and all unsafe code
+//! 8. `args`, `format`, `rules`, `schedule`, `random`, `error`: pure logic
 
-mod active_expire;
 mod args;
 mod commands;
 mod config;
 mod error;
+mod expiry;
+mod follow;
 mod format;
-mod pending;
+mod lease;
+mod limit;
+mod notify;
+mod plan;
+mod random;
 mod rules;
 mod schedule;
 mod server;
 mod set;
+mod state;
 mod stats;
-mod tracker;
+mod test_panic;
+mod tracking;
+mod waiting;
+mod write;
 
 use std::ffi::CStr;
 
+use error::Result;
 use format::time::Millis;
-use server::{Command, Context, Event, KeyEvent, Loader, Module, Str};
+use server::{Command, Context, Event, KeyEvent, Loader, Module, Reply, Str, Ticket, Timer};
+use state::{Role, State};
 
 /// A database's number, as `SELECT` takes it.
 type Db = i32;
+
+/// In case something has changed that raises no event, such as a `SET` over a set.
+const WAITERS_POLLED_PER_HEARTBEAT: usize = 100;
 
 struct Expset;
 
@@ -47,40 +64,72 @@ impl Module for Expset {
     }
 
     fn on_loaded(ctx: &Context) {
-        active_expire::watch_for_feeds(ctx);
+        test_panic::read_environment();
+        follow::server_events::watch_for_feeds(ctx);
         // Rules do not survive an unload, and their absence is otherwise silent.
         server::log_notice(&format!("loaded with {} rules", config::rule_count()));
     }
 
     fn on_heartbeat(ctx: &mut Context, period: Millis) {
-        active_expire::on_heartbeat(ctx, period);
+        state::with(|state| {
+            state.heartbeat(period);
+            state.scan.look_for_arrivals();
+            state.sweep_credit = expiry::sweep::credit_for(period);
+            state.waiters.poll(WAITERS_POLLED_PER_HEARTBEAT);
+            follow::server_events::refresh(state, ctx);
+        });
+        Self::after_command(ctx);
+        notify::reset::retry_some(ctx);
     }
 
-    fn on_timer(ctx: &mut Context) {
-        active_expire::run_slice(ctx);
+    fn on_timer(ctx: &mut Context, timer: Timer) {
+        match timer {
+            Timer::Expiry => expiry::run_slice(ctx),
+            Timer::Waiters => waiting::on_timer(ctx),
+        }
     }
 
     fn after_command(ctx: &mut Context) {
-        active_expire::run_pending_work(ctx);
+        follow::discover::inspect_arrivals(ctx);
+        follow::repair::run_all(ctx);
+        notify::reset::write_fresh(ctx);
     }
 
     fn on_event(ctx: &Context, event: Event) {
-        active_expire::on_event(ctx, event);
+        follow::server_events::on_event(ctx, event);
     }
 
     fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
-        active_expire::on_key_event(ctx, event, key);
+        follow::on_key_event(ctx, event, key);
+    }
+
+    fn on_unblocked(ctx: &mut Context, ticket: Ticket) -> Option<Result<Reply>> {
+        waiting::on_unblocked(ctx, ticket)
+    }
+
+    fn on_client_gone(ctx: &Context, ticket: Ticket) {
+        waiting::leave(ctx, ticket);
     }
 
     fn info(now: Millis) -> Vec<(&'static CStr, u64)> {
+        // There are none in the report of a crash while the state is in use.
+        let gauges = state::try_with(|state| {
+            [
+                (c"tracked_keys", state.schedule.due_len() as u64),
+                (c"lag_ms", state.schedule.lag(now).unsigned_abs()),
+                (c"scanning", (state.role == Role::Unknown || state.scan.is_running()).into()),
+                (c"waiting", state.waiters.len() as u64),
+            ]
+        });
         let digest = [(c"rules_digest", config::rules_digest())];
-        active_expire::gauges(now).into_iter().chain(stats::counters()).chain(digest).collect()
+        gauges.into_iter().flatten().chain(stats::counters()).chain(digest).collect()
     }
 
     fn reset() {
-        active_expire::reset();
+        state::with(|state| *state = State::default());
         config::reset();
         stats::reset();
+        test_panic::reset();
     }
 }
 

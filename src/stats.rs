@@ -17,10 +17,11 @@ pub static FEED_ENTRIES: Counter = Counter::new(c"feed_entries");
 pub static LINK_ERRORS: Counter = Counter::new(c"link_errors");
 pub static HEADERS_REPAIRED: Counter = Counter::new(c"headers_repaired");
 pub static HEADERS_LOST: Counter = Counter::new(c"headers_lost");
+pub static REPAIRS_SKIPPED: Counter = Counter::new(c"repairs_skipped");
 pub static KEY_VISITS: Counter = Counter::new(c"key_visits");
 pub static LONGEST_SLICE_US: Counter = Counter::new(c"longest_slice_us");
 
-static ALL: [&Counter; 11] = [
+static ALL: [&Counter; 12] = [
     &EXPIRED_MEMBERS,
     &EVENTS_PUBLISHED,
     &EVENTS_STREAMED,
@@ -30,6 +31,7 @@ static ALL: [&Counter; 11] = [
     &LINK_ERRORS,
     &HEADERS_REPAIRED,
     &HEADERS_LOST,
+    &REPAIRS_SKIPPED,
     &KEY_VISITS,
     &LONGEST_SLICE_US,
 ];

@@ -65,12 +65,26 @@ pub fn window(word: &[u8], what: &'static str) -> Result<Millis> {
 
 /// The deadline that a ttl in seconds gives from `now`.
 pub fn ttl(word: &[u8], now: Millis) -> Result<Deadline> {
-    let seconds = real(word, "ttl")?;
-    // Digits that overflow a double are too long a ttl, not a way to spell "never".
+    deadline_after(real(word, "ttl")?, word, "ttl", now)
+}
+
+/// When a `WAIT` of so many seconds ends.
+pub fn wait(word: &[u8], now: Millis) -> Result<Deadline> {
+    match real(word, "WAIT")? {
+        0.0 => {
+            let why = "it could mean for ever or not at all. Give inf, or leave WAIT out";
+            Err(Error::invalid("WAIT", word, why))
+        }
+        seconds => deadline_after(seconds, word, "WAIT", now),
+    }
+}
+
+fn deadline_after(seconds: f64, word: &[u8], what: &'static str, now: Millis) -> Result<Deadline> {
+    // Digits that overflow a double are too long a time, not a way to spell "never".
     if seconds == f64::INFINITY && !word.iter().any(u8::is_ascii_digit) {
         return Ok(Deadline::Never);
     }
-    Ok(Deadline::At(now + duration_from(seconds.min(f64::MAX), word, "ttl")?))
+    Ok(Deadline::At(now + duration_from(seconds.min(f64::MAX), word, what)?))
 }
 
 /// A unix time in `unit`, rounded to the nearest ms.

@@ -1,15 +1,15 @@
 //! `ADD`, `ADDAT`, `PADDAT`, `MADD` and `TOUCH`.
 
-use super::{HOLDER, MEMBER, VALUE, WINDOW, holder, value};
+use super::common::{HOLDER, MEMBER, TTL, VALUE, WINDOW, holder, new_member, value};
 use crate::args::number::{self, POSITIVE};
 use crate::args::set_once;
 use crate::error::{Error, Result};
-use crate::format::header::{self, Features, Header};
+use crate::format::header::{Features, Header};
 use crate::format::time::{Deadline, Millis, Unit};
+use crate::plan::{AddOutcome, AddRequest, Conditions};
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply, Str};
-use crate::set::{AddOutcome, AddRequest, Conditions, ExpiringSet};
+use crate::write::SetWriter;
 
-const TTL: Arg = Arg::double(c"ttl");
 const UNIX_TIME: Arg = Arg::double(c"unix-time");
 const UNIX_MS: Arg = Arg::double(c"unix-ms");
 const EXISTENCE: Arg =
@@ -35,7 +35,7 @@ pub const ADD: Command = Command {
     access: Access::Add,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER, TTL, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
-    run: handler!(add),
+    run: handler!(ADD, add),
 };
 
 fn add(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
@@ -47,7 +47,7 @@ pub const ADDAT: Command = Command {
     name: c"expset.addat",
     summary: c"Adds a member that expires at a unix time in seconds.",
     args: &[Arg::KEY, MEMBER, UNIX_TIME, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
-    run: handler!(add_at),
+    run: handler!(ADDAT, add_at),
     ..ADD
 };
 
@@ -60,7 +60,7 @@ pub const PADDAT: Command = Command {
     name: c"expset.paddat",
     summary: c"Adds a member that expires at a unix time in milliseconds.",
     args: &[Arg::KEY, MEMBER, UNIX_MS, EXISTENCE, COMPARISON, MAXCARD, WITH_VALUE, AS_HOLDER],
-    run: handler!(add_at_ms),
+    run: handler!(PADDAT, add_at_ms),
     ..ADD
 };
 
@@ -102,7 +102,7 @@ pub const MADD: Command = Command {
     access: Access::Add,
     keys: Keys::First,
     args: &[Arg::KEY, Arg::block(c"data", &[MEMBER, TTL]).repeated()],
-    run: handler!(add_many),
+    run: handler!(MADD, add_many),
 };
 
 fn add_many(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
@@ -129,7 +129,7 @@ pub const TOUCH: Command = Command {
     access: Access::Add,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER, WINDOW, SEEN, EXISTENCE, MAXCARD, WITH_VALUE, AS_HOLDER],
-    run: handler!(touch),
+    run: handler!(TOUCH, touch),
 };
 
 fn touch(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
@@ -161,19 +161,14 @@ fn open<'c>(
     window: Millis,
     now: Millis,
     options: &Options<'_>,
-) -> Result<ExpiringSet<'c>> {
+) -> Result<SetWriter<'c>> {
     let check_rule = |ruled: Millis| match options {
         Options { value: Some(_), .. } => Err(Error::NeedsHeader("values")),
         Options { holder: Some(_), .. } => Err(Error::NeedsHeader("holders")),
         _ if window != 0 && window != ruled => Err(Error::WindowFixedByRule(ruled)),
         _ => Ok(()),
     };
-    ExpiringSet::open_to_add(ctx, key, Header::new(window, Features::NONE), now, check_rule)
-}
-
-fn new_member<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
-    let member = args.next("member")?;
-    if member.bytes() == header::NAME { Err(Error::ReservedMember) } else { Ok(member) }
+    SetWriter::open_to_add(ctx, key, Header::new(window, Features::NONE), now, check_rule)
 }
 
 #[derive(Default)]
@@ -213,7 +208,7 @@ impl<'a> Options<'a> {
         }
         self.conditions.validate()?;
         // The key spec asks only for write access, and GET shows a member.
-        if self.get { ctx.check_may_read(&[key]) } else { Ok(()) }
+        if self.get { ctx.check_key_permissions(&[key], Access::Read) } else { Ok(()) }
     }
 
     fn request(&self, member: &'a Str, time: Deadline) -> AddRequest<'a> {

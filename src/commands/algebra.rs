@@ -2,14 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::args::number::{NOT_NEGATIVE, POSITIVE};
-use crate::config;
-use crate::error::{Error, Result};
-use crate::rules::slot::key_slot;
+use super::common::{NUMKEYS, counted_keys};
+use crate::args::number::NOT_NEGATIVE;
+use crate::error::Result;
 use crate::server::{Access, Arg, Args, Command, Context, Keys, OwnedStr, Reply, Str};
 use crate::set::Operand;
-
-const NUMKEYS: Arg = Arg::integer(c"numkeys");
 
 /// How many members an intersection tests at a time. With `LIMIT` it starts at the smaller size
 /// and doubles, so that it reads little more than it needs.
@@ -27,11 +24,11 @@ pub const INTER: Command = Command {
     access: Access::Read,
     keys: Keys::Counted,
     args: &[NUMKEYS, Arg::KEY.repeated()],
-    run: handler!(inter),
+    run: handler!(INTER, inter),
 };
 
 fn inter(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(ctx, &mut args)?;
+    let keys = counted_keys(ctx, &mut args, Access::Read)?;
     args.finish()?;
     intersect(ctx, keys, usize::MAX).map(array)
 }
@@ -42,12 +39,12 @@ pub const INTERCARD: Command = Command {
     summary: c"Returns how many members are live in every set.",
     keys: Keys::CountedThenOptions,
     args: &[NUMKEYS, Arg::KEY.repeated(), Arg::integer(c"limit").after(c"LIMIT").optional()],
-    run: handler!(inter_card),
+    run: handler!(INTERCARD, inter_card),
     ..INTER
 };
 
 fn inter_card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(ctx, &mut args)?;
+    let keys = counted_keys(ctx, &mut args, Access::Read)?;
     let limit = args.option("LIMIT", |args| args.count("LIMIT", NOT_NEGATIVE))?;
     let limit = limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     Ok(intersect(ctx, keys, limit)?.len().min(limit).into())
@@ -58,12 +55,12 @@ pub const UNION: Command = Command {
     name: c"expset.union",
     summary: c"Returns the members that are live in any set.",
     complexity: c"O(M) for M live members in all the sets",
-    run: handler!(union),
+    run: handler!(UNION, union),
     ..INTER
 };
 
 fn union(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(ctx, &mut args)?;
+    let keys = counted_keys(ctx, &mut args, Access::Read)?;
     args.finish()?;
     let mut all = Vec::new();
     for operand in operands(ctx, keys)? {
@@ -79,12 +76,12 @@ pub const DIFF: Command = Command {
     name: c"expset.diff",
     summary: c"Returns the members that are live in the first set and in no other.",
     complexity: c"O(M * K) for K sets, the first with M live members",
-    run: handler!(diff),
+    run: handler!(DIFF, diff),
     ..INTER
 };
 
 fn diff(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let keys = keys(ctx, &mut args)?;
+    let keys = counted_keys(ctx, &mut args, Access::Read)?;
     args.finish()?;
     let operands = operands(ctx, keys)?;
     let mut members = operands[0].members(ctx)?;
@@ -92,31 +89,6 @@ fn diff(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         other.filter(ctx, &mut members, false)?;
     }
     Ok(array(members))
-}
-
-/// Reads `numkeys` and the keys, and makes the checks that the server could not.
-fn keys<'a>(ctx: &mut Context, args: &mut Args<'a>) -> Result<&'a [&'a Str]> {
-    let spelling = args.rest().first().map_or(&[][..], |word| word.bytes());
-    let count = args.count("numkeys", POSITIVE)?;
-    let keys = args.take(count, "keys: there are fewer than numkeys says")?;
-    // The server reads only plain digits. For `2.0` it finds no keys, and so checks none.
-    let server_saw_keys = spelling == count.to_string().as_bytes();
-    if !server_saw_keys {
-        ctx.check_may_read(keys)?;
-    }
-    if config::in_cluster() {
-        if keys.iter().any(|key| key_slot(key.bytes()) != key_slot(keys[0].bytes())) {
-            return Err(Error::CrossSlot);
-        }
-        if !ctx.serves(keys) {
-            let why = "this node cannot serve the keys, and redirects only for plain digits";
-            return Err(match server_saw_keys {
-                true => Error::SlotNotServed,
-                false => Error::invalid("numkeys", spelling, why),
-            });
-        }
-    }
-    Ok(keys)
 }
 
 fn operands<'k>(ctx: &mut Context, keys: &[&'k Str]) -> Result<Vec<Operand<'k>>> {

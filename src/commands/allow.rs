@@ -1,28 +1,22 @@
-//! `ALLOW` and `SUM`: exact sliding-window limits. The set is the log of the calls.
+//! Limits on one key: `ALLOW`, `SETTLE` and `SUM`.
 
-use super::list::read_within;
-use super::random::Random;
-use super::{WINDOW, WITHIN};
+use super::common::{ID, WINDOW, WITHIN, call_id, read_within};
 use crate::args::number::{self, POSITIVE};
 use crate::args::set_once;
 use crate::error::{Error, Result};
-use crate::format::call::MAX_WEIGHT;
-use crate::format::header::{Features, Header};
-use crate::format::time::{Deadline, Millis};
-use crate::server::{Access, Arg, Args, Command, Context, Keys, OwnedStr, Reply};
-use crate::set::ExpiringSet;
+use crate::format::call::{MAX_COST, MAX_WEIGHT};
+use crate::limit::{self, Clause, Limit, Mode, Request};
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply, Str};
+use crate::waiting::{self, NEWCOMER};
 
-const MAX_COST: i64 = 10_000;
-
-const LIMITS: Arg = Arg::block(c"limits", &[Arg::integer(c"limit"), WINDOW]).repeated();
-const AMOUNT: Arg = Arg::one_of(
+pub const LIMITS: Arg = Arg::block(c"limits", &[Arg::integer(c"limit"), WINDOW]).repeated();
+pub const AMOUNT: Arg = Arg::one_of(
     c"amount",
     &[Arg::integer(c"cost").after(c"COST"), Arg::integer(c"weight").after(c"WEIGHT")],
-)
-.optional();
+);
 const MODE: Arg = Arg::one_of(c"mode", &[Arg::token(c"PEEK"), Arg::token(c"FORCE")]).optional();
 
-/// `EXPSET.ALLOW key limit window [limit window ...] [COST n|WEIGHT n] [PEEK|FORCE]`
+/// `EXPSET.ALLOW key limit window [limit window ...] [COST n|WEIGHT n] [PEEK|FORCE] [ID id]`
 pub const ALLOW: Command = Command {
     name: c"expset.allow",
     summary: c"Checks and counts a call against exact sliding-window rate limits.",
@@ -33,161 +27,118 @@ pub const ALLOW: Command = Command {
     fast: true,
     access: Access::AddAndRead,
     keys: Keys::First,
-    args: &[Arg::KEY, LIMITS, AMOUNT, MODE],
-    run: handler!(allow),
+    args: &[Arg::KEY, LIMITS, AMOUNT.optional(), MODE, ID.after(c"ID").optional()],
+    run: handler!(ALLOW, allow),
 };
 
 fn allow(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, now) = (args.next("key")?, ctx.now());
-    let call = Request::parse(args)?;
-    let longest = call.limits.iter().map(|limit| limit.window).max().unwrap_or(0);
-    let header =
-        Header::new(longest, if call.weighted { Features::WEIGHTS } else { Features::NONE });
-    let check_rule =
-        |ruled| if ruled >= longest { Ok(()) } else { Err(Error::WindowFixedByRule(ruled)) };
-    let mut set = match call.peek {
-        true => match ExpiringSet::open_to_peek(ctx, key, header, now, check_rule)? {
-            Some(set) => set,
-            None => return Ok(reply(true, Usage::unused(&call), Deadline::At(now), now)),
-        },
-        false => ExpiringSet::open_to_add(ctx, key, header, now, check_rule)?,
-    };
-    let writes = !call.peek && (call.weighted || call.amount > 0);
-    if writes {
-        // Before the verdict: a refusal by a longer window must be remembered for that long too.
-        set.set_window(longest.max(set.layout().window))?;
-    }
-    let mut usage = Usage::of(&mut set, &call)?;
-    let allowed = usage.passes_at.is_none();
-    if writes && (allowed || call.force) {
-        call.record(&mut set)?;
-        match allowed {
-            true => usage.room -= call.amount,
-            false => usage = Usage::of(&mut set, &call)?,
-        }
-    }
-    Ok(reply(allowed, usage, set.time_to_empty(longest)?, now))
+    let (clause, mode, id) = parse(key, args)?;
+    waiting::serve_ahead(ctx, &[key], mode != Mode::Peek);
+    let clauses = &[clause];
+    let verdict = limit::check(
+        ctx,
+        &Request { clauses, id, mode, ticket: NEWCOMER, wants_oldest: false },
+        now,
+    )?;
+    let rooms = clauses[0]
+        .limits
+        .iter()
+        .zip(&verdict.usage)
+        .map(|(limit, usage)| limit.max.saturating_sub(usage.used));
+    let empty_at = verdict.usage.iter().filter_map(|usage| usage.empty_at).max();
+    Ok(Reply::Array(vec![
+        verdict.allowed.into(),
+        Reply::Total(rooms.min().unwrap_or(0)),
+        Reply::Integer(verdict.obstacle.map_or(0, |(_, time)| time.counted_from(now))),
+        Reply::Integer(empty_at.map_or(0, |time| time.counted_from(now))),
+    ]))
 }
 
-fn reply(allowed: bool, usage: Usage, empty_at: Deadline, now: Millis) -> Reply {
-    Reply::Array(vec![
-        allowed.into(),
-        Reply::Total(usage.room),
-        Reply::Integer(usage.passes_at.map_or(0, |time| time.counted_from(now))),
-        Reply::Integer(empty_at.counted_from(now)),
-    ])
-}
-
-struct Limit {
-    max: u128,
-    window: Millis,
-}
-
-struct Request {
-    limits: Vec<Limit>,
-    /// The cost or the weight.
-    amount: u128,
-    weighted: bool,
-    peek: bool,
-    force: bool,
-}
-
-impl Request {
-    fn parse(mut args: Args<'_>) -> Result<Self> {
-        let (mut limits, mut cost, mut weight) = (Vec::new(), None, None);
-        let (mut peek, mut force) = (false, false);
-        while !args.is_empty() {
-            if args.accept("COST") {
-                set_once(&mut cost, "COST", args.integer("COST", 0..=MAX_COST)?)?;
-            } else if args.accept("WEIGHT") {
-                set_once(&mut weight, "WEIGHT", args.integer("WEIGHT", 0..=MAX_WEIGHT)?)?;
-            } else if args.accept("PEEK") {
-                peek = true;
-            } else if args.accept("FORCE") {
-                force = true;
-            } else {
-                let max = args.integer("limit", POSITIVE)?.unsigned_abs().into();
-                limits.push(Limit { max, window: args.parsed("window", number::window)? });
-            }
-        }
-        let amount = weight.or(cost).unwrap_or(1).unsigned_abs().into();
-        if limits.is_empty() {
-            Err(Error::Missing("a limit and a window"))
-        } else if cost.is_some() && weight.is_some() {
-            Err(Error::Syntax("WEIGHT and COST cannot go together"))
-        } else if peek && force {
-            Err(Error::Syntax("PEEK and FORCE cannot go together"))
-        } else if !force && limits.iter().any(|limit| limit.max < amount) {
-            let what = if weight.is_some() { "WEIGHT" } else { "COST" };
-            let why = "more than a limit, so it could never pass. FORCE records it anyway";
-            Err(Error::invalid(what, amount.to_string().as_bytes(), why))
+fn parse<'a>(key: &'a Str, mut args: Args<'a>) -> Result<(Clause<'a>, Mode, Option<&'a [u8]>)> {
+    let (mut limits, mut cost, mut weight, mut id) = (Vec::new(), None, None, None);
+    let (mut peek, mut force) = (false, false);
+    while !args.is_empty() {
+        if args.accept("COST") {
+            set_once(&mut cost, "COST", args.integer("COST", 0..=MAX_COST)?)?;
+        } else if args.accept("WEIGHT") {
+            set_once(&mut weight, "WEIGHT", args.integer("WEIGHT", 0..=MAX_WEIGHT)?)?;
+        } else if args.accept("PEEK") {
+            peek = true;
+        } else if args.accept("FORCE") {
+            force = true;
+        } else if args.accept("ID") {
+            set_once(&mut id, "ID", call_id(&mut args)?)?;
+        } else if args.accept("WAIT") {
+            return Err(Error::Syntax("only EXPSET.MALLOW can WAIT, and it takes one key too"));
         } else {
-            Ok(Self { limits, amount, weighted: weight.is_some(), peek, force })
+            let max = args.integer("limit", POSITIVE)?.unsigned_abs().into();
+            limits.push(Limit { max, window: args.parsed("window", number::window)? });
         }
     }
+    let amount = weight.or(cost).unwrap_or(1).unsigned_abs().into();
+    let clause = Clause { key, amount, weighted: weight.is_some(), limits };
+    if clause.limits.is_empty() {
+        return Err(Error::Missing("a limit and a window"));
+    } else if cost.is_some() && weight.is_some() {
+        return Err(Error::Syntax("WEIGHT and COST cannot go together"));
+    }
+    let mode = mode(peek, force)?;
+    if !force && clause.could_never_pass() {
+        let what = if clause.weighted { "WEIGHT" } else { "COST" };
+        let why = "more than a limit, so it could never pass. FORCE records it anyway";
+        return Err(Error::invalid(what, amount.to_string().as_bytes(), why));
+    }
+    Ok((clause, mode, id))
+}
 
-    fn record(&self, set: &mut ExpiringSet<'_>) -> Result<()> {
-        if self.weighted {
-            return set.record_weighted_call(self.amount as u64);
-        }
-        // The names are 63 random bits, as digits, which a small set stores in 8 bytes.
-        let mut random = Random::default();
-        let names: Vec<_> =
-            (0..self.amount).map(|_| OwnedStr::integer((random.bits() >> 1) as i64)).collect();
-        let calls: Vec<_> = names.iter().map(|name| (&**name, Deadline::At(set.now()))).collect();
-        set.add_all(&calls).map(drop)
+pub fn mode(peek: bool, force: bool) -> Result<Mode> {
+    match (peek, force) {
+        (true, true) => Err(Error::Syntax("PEEK and FORCE cannot go together")),
+        (true, false) => Ok(Mode::Peek),
+        (false, true) => Ok(Mode::Force),
+        (false, false) => Ok(Mode::Charge),
     }
 }
 
-/// Under the tightest limit.
-struct Usage {
-    room: u128,
-    /// `None` if the call passes now.
-    passes_at: Option<Deadline>,
-}
+/// `EXPSET.SETTLE key id amount`
+pub const SETTLE: Command = Command {
+    name: c"expset.settle",
+    summary: c"Replaces the cost or weight of a call that was recorded with an ID.",
+    complexity: c"O(log^2 N) for a weighted call. O(log N) for each unit of COST",
+    since: c"0.3.0",
+    arity: 4,
+    fast: true,
+    access: Access::Add,
+    keys: Keys::First,
+    args: &[Arg::KEY, ID, Arg::integer(c"amount")],
+    run: handler!(SETTLE, settle),
+};
 
-impl Usage {
-    fn unused(call: &Request) -> Self {
-        Self { room: call.limits.iter().map(|limit| limit.max).min().unwrap_or(0), passes_at: None }
-    }
-
-    fn of(set: &mut ExpiringSet<'_>, call: &Request) -> Result<Self> {
-        let mut usage = Self::unused(call);
-        for Limit { max, window } in &call.limits {
-            set.read_within(*window, |set| {
-                let used = set.live_weight()?;
-                let passes_at = match max.checked_sub(call.amount) {
-                    None => Some(Deadline::Never),
-                    Some(tolerated) if used > tolerated => {
-                        Some(set.time_to_free(used - tolerated)?)
-                    }
-                    Some(_) => None,
-                };
-                usage.room = usage.room.min(max.saturating_sub(used));
-                usage.passes_at = usage.passes_at.max(passes_at);
-                Ok(())
-            })?;
-        }
-        Ok(usage)
-    }
+fn settle(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+    let (key, id) = (args.next("key")?, call_id(&mut args)?);
+    let amount = args.integer("amount", 0..=MAX_WEIGHT)?.unsigned_abs();
+    let settled = limit::settle(ctx, key, id, amount)?;
+    waiting::hand_over(ctx, key);
+    Ok(settled.into())
 }
 
 /// `EXPSET.SUM key [WITHIN seconds]`
 pub const SUM: Command = Command {
     name: c"expset.sum",
     summary: c"Returns the exact total weight of the live calls.",
-    complexity: c"O(log N)",
+    complexity: c"O(log N). With settlements, O(log^2 N)",
     since: c"0.2.0",
     arity: -2,
     fast: true,
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, WITHIN],
-    run: handler!(sum),
+    run: handler!(SUM, sum),
 };
 
 fn sum(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
     let within = args.option("WITHIN", |args| args.parsed("WITHIN", number::duration))?;
-    Ok(Reply::Total(read_within(ctx, key, within, |set| set.live_weight())?.unwrap_or(0)))
+    Ok(Reply::Total(read_within(ctx, key, within, limit::sum)?.unwrap_or(0)))
 }

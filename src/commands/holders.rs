@@ -1,10 +1,10 @@
 //! A member's holders: `RELEASE` and `HOLDERS`.
 
-use super::remove::remove_from;
+use super::common::{HOLDER, MEMBER, holder, read, remove_from};
 use super::rows::{Columns, TimeColumn, WITH_TIME};
-use super::{HOLDER, MEMBER, holder, read};
 use crate::error::Result;
-use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply};
+use crate::waiting;
 
 /// `EXPSET.RELEASE key member holder`
 pub const RELEASE: Command = Command {
@@ -17,13 +17,15 @@ pub const RELEASE: Command = Command {
     access: Access::Remove,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER, HOLDER],
-    run: handler!(release),
+    run: handler!(RELEASE, release),
 };
 
 fn release(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, member, holder) = (args.next("key")?, args.next("member")?, holder(&mut args)?);
     let remaining = remove_from(ctx, key, |set| set.release(member, holder.bytes()))?;
-    Ok(remaining.map_or(Reply::Integer(-1), Reply::from))
+    waiting::withdraw(ctx, key, member, holder.bytes());
+    waiting::hand_over(ctx, key);
+    Ok(remaining.flatten().map_or(Reply::Integer(-1), Reply::from))
 }
 
 /// `EXPSET.HOLDERS key member [WITHPTTL|WITHPTIME]`
@@ -37,10 +39,10 @@ pub const HOLDERS: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER, WITH_TIME],
-    run: handler!(holders),
+    run: handler!(HOLDERS, streamed holders),
 };
 
-fn holders(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+fn holders(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
     let (key, member) = (args.next("key")?, args.next("member")?);
     let mut columns = Columns::default();
     while !args.is_empty() {
@@ -48,12 +50,16 @@ fn holders(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
             return Err(args.unexpected("WITHPTTL or WITHPTIME"));
         }
     }
-    let mut cells = Vec::new();
-    if let Some(mut set) = read(ctx, key)? {
-        for (name, deadline) in set.list_holders(member) {
-            cells.push(Reply::Bulk(name));
-            cells.extend(columns.time.map(|time| time.cell(&set, deadline)));
+    let listed = read(ctx, key, |set| {
+        let holders = set.list_holders(member);
+        out.rows(holders.len(), columns.width());
+        for (name, deadline) in holders {
+            out.row();
+            out.bulk(&name);
+            columns.time.inspect(|time| out.send(time.cell(set, deadline)));
         }
-    }
-    Ok(Reply::Rows { width: columns.width(), cells })
+        Ok(())
+    })?;
+    listed.unwrap_or_else(|| out.array(0));
+    Ok(())
 }

@@ -1,10 +1,10 @@
 //! `INFO`: the one command that shows what is stored as well as what is live.
 
-use super::{SECONDS, read};
+use super::common::SECONDS;
 use crate::error::Result;
 use crate::rules::adopt_clause;
-use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
-use crate::set::ExpiringSet;
+use crate::server::{Access, Arg, Args, Command, Context, Key, Keys, Mode, Reply};
+use crate::set::{SetView, Shape};
 
 const UNIT: Arg = Arg::one_of(c"unit", &[Arg::token(c"s"), Arg::token(c"ms"), Arg::token(c"us")]);
 const DEADLINE: Arg =
@@ -23,17 +23,20 @@ pub const INFO: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, ADOPT],
-    run: handler!(info),
+    run: handler!(INFO, info),
 };
 
 fn info(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, now) = (args.next("key")?, ctx.now());
     let preview = args.option("ADOPT", adopt_clause)?;
-    let set = match preview {
-        Some(layout) => ExpiringSet::preview(ctx, key, layout, now)?,
-        None => read(ctx, key)?,
+    let mut key = Key::new(ctx, key, Mode::Read);
+    let shape = match preview {
+        Some(layout) => Shape::preview(&mut key, layout)?,
+        None => Shape::of(&mut key)?,
     };
-    let Some(mut set) = set else { return Ok(Reply::Nil) };
+    let Some(mut set) = shape.map(|shape| SetView::new(&mut key, shape, now)) else {
+        return Ok(Reply::Nil);
+    };
     let source = match (preview, set.header().is_some()) {
         (Some(_), _) => "preview",
         (None, true) => "header",

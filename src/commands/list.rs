@@ -1,16 +1,15 @@
 //! Questions about a whole set: `MEMBERS`, `CARD` and `RANDMEMBER`.
 
-use super::random::Random;
+use super::common::{COUNT, WITHIN, read, read_within};
 use super::rows::{
-    COUNT_WITH_VALUES, Columns, TimeColumn, WITH_TIME, WITH_VALUES, count_with_values,
+    COUNT_WITH_VALUES, Columns, TimeColumn, WITH_TIME, WITH_VALUES, count_with_values, page_len,
 };
-use super::{COUNT, WITHIN, read};
 use crate::args::number::{self, ANY};
 use crate::args::set_once;
 use crate::error::Result;
-use crate::format::time::Millis;
-use crate::server::{Access, Arg, Args, Command, Context, Entry, Keys, Reply, Str};
-use crate::set::ExpiringSet;
+use crate::random::Random;
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply};
+use crate::set::SetView;
 
 const PAGE: Arg =
     Arg::block(c"limit", &[Arg::integer(c"offset"), COUNT]).after(c"LIMIT").optional();
@@ -30,10 +29,10 @@ pub const MEMBERS: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, Arg::token(c"REV").optional(), WITHIN, PAGE, WITH_TIME, WITH_VALUES],
-    run: handler!(members),
+    run: handler!(MEMBERS, streamed members),
 };
 
-fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+fn members(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
     let key = args.next("key")?;
     let (mut reversed, mut within, mut limit, mut columns) =
         (false, None, None, Columns::default());
@@ -61,16 +60,10 @@ fn members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         let order = set.order()?;
         let (start, end) = (offset.min(order.len()), offset.saturating_add(count).min(order.len()));
         let positions = if reversed { order.len() - end..order.len() - start } else { start..end };
-        if columns == Columns::default() {
-            return set.page_reply(&order, positions, reversed, None);
-        }
-        let mut page = set.page(&order, positions)?;
-        if reversed {
-            page.reverse();
-        }
-        columns.reply(set, page)
+        columns.send_list(out, set, &order, positions, reversed)
     })?;
-    Ok(listed.unwrap_or(Reply::Array(Vec::new())))
+    listed.unwrap_or_else(|| out.array(0));
+    Ok(())
 }
 
 /// `EXPSET.CARD key [WITHIN seconds]`
@@ -84,27 +77,13 @@ pub const CARD: Command = Command {
     access: Access::Inspect,
     keys: Keys::First,
     args: &[Arg::KEY, WITHIN],
-    run: handler!(card),
+    run: handler!(CARD, card),
 };
 
 fn card(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
     let within = args.option("WITHIN", |args| args.parsed("WITHIN", number::duration))?;
     Ok(read_within(ctx, key, within, |set| set.live_count())?.unwrap_or(0).into())
-}
-
-/// `None` for a missing key.
-pub(super) fn read_within<T>(
-    ctx: &mut Context,
-    key: &Str,
-    within: Option<Millis>,
-    answer: impl FnOnce(&mut ExpiringSet<'_>) -> Result<T>,
-) -> Result<Option<T>> {
-    let Some(mut set) = read(ctx, key)? else { return Ok(None) };
-    match within {
-        Some(window) => set.read_within(window, answer).map(Some),
-        None => answer(&mut set).map(Some),
-    }
 }
 
 /// `EXPSET.RANDMEMBER key [count [WITHVALUES]]`
@@ -118,38 +97,47 @@ pub const RANDMEMBER: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, COUNT_WITH_VALUES],
-    run: handler!(random_member),
+    run: handler!(RANDMEMBER, streamed random_member),
 };
 
-fn random_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+fn random_member(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
     let key = args.next("key")?;
     let (count, with_values) = count_with_values(args, -MAX_REPEATED_DRAWS..=i64::MAX)?;
-    Ok(match (read(ctx, key)?, count) {
-        (None, None) => Reply::Nil,
-        (None, Some(_)) => Reply::Array(Vec::new()),
-        (Some(mut set), None) => Reply::members(draw(&mut set, 1)?).pop().unwrap_or(Reply::Nil),
-        (Some(mut set), Some(count)) => {
-            let drawn = draw(&mut set, count)?;
-            Columns::values_if(with_values).reply(&mut set, drawn)?
-        }
-    })
+    let drawn = read(ctx, key, |set| draw(out, set, count, Columns::values_if(with_values)))?;
+    drawn.unwrap_or_else(|| out.send(count.map_or(Reply::Nil, |_| Reply::Array(Vec::new()))));
+    Ok(())
 }
 
-/// A negative count allows repeats.
-fn draw(set: &mut ExpiringSet<'_>, count: i64) -> Result<Vec<Entry>> {
+/// A negative count allows repeats. Without one, the reply is a member and not a list.
+fn draw(
+    out: &mut Replies,
+    set: &mut SetView<'_, '_>,
+    count: Option<i64>,
+    columns: Columns,
+) -> Result<()> {
     let (order, mut random) = (set.order()?, Random::default());
-    let positions = match usize::try_from(count) {
+    let positions = match count.unwrap_or(1) {
         _ if order.len() == 0 => Vec::new(),
-        Ok(count) => random.distinct(count, order.len()),
-        Err(_) => (count..0).map(|_| random.below(order.len())).collect(),
+        count @ 0.. => random.distinct(count.try_into().unwrap_or(usize::MAX), order.len()),
+        count => (count..0).map(|_| random.below(order.len())).collect(),
     };
-    if positions.len() * MEMBERS_PER_FETCH >= order.len() {
+    match count {
+        Some(_) => out.rows(positions.len(), columns.width()),
+        None if positions.is_empty() => out.send(Reply::Nil),
+        None => {}
+    }
+    if positions.len() * MEMBERS_PER_FETCH >= order.len()
+        && page_len(set, &order, order.len()) >= order.len()
+    {
         let all = set.page(&order, 0..order.len())?;
-        return Ok(positions.into_iter().map(|at| all[at].clone()).collect());
+        let drawn: Vec<_> = positions.into_iter().map(|at| all[at].clone()).collect();
+        return columns.send_rows(out, set, &drawn).map(drop);
     }
-    let mut drawn = Vec::with_capacity(positions.len());
     for at in positions {
-        drawn.append(&mut set.page(&order, at..at + 1)?);
+        let one = set.page(&order, at..at + 1)?;
+        if !columns.send_rows(out, set, &one)? {
+            break;
+        }
     }
-    Ok(drawn)
+    Ok(())
 }

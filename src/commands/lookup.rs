@@ -1,6 +1,6 @@
 //! Questions about named members: `ISMEMBER`, `MISMEMBER`, `TTL`, `PTTL` and `PEXPIRETIME`.
 
-use super::{MEMBER, read};
+use super::common::{MEMBER, read};
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
@@ -16,12 +16,12 @@ pub const ISMEMBER: Command = Command {
     access: Access::Inspect,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER],
-    run: handler!(is_member),
+    run: handler!(ISMEMBER, is_member),
 };
 
 fn is_member(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, member) = (args.next("key")?, args.next("member")?);
-    Ok(read(ctx, key)?.is_some_and(|mut set| set.contains(member)).into())
+    Ok(read(ctx, key, |set| Ok(set.contains(member)))?.unwrap_or(false).into())
 }
 
 /// `EXPSET.MISMEMBER key member [member ...]`
@@ -35,16 +35,15 @@ pub const MISMEMBER: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER.repeated()],
-    run: handler!(are_members),
+    run: handler!(MISMEMBER, are_members),
 };
 
 fn are_members(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let mut set = read(ctx, args.next("key")?)?;
-    let answers = args
-        .rest()
-        .iter()
-        .map(|member| set.as_mut().is_some_and(|set| set.contains(member)).into());
-    Ok(Reply::Array(answers.collect()))
+    let (key, members) = (args.next("key")?, args.rest().iter());
+    let answers = read(ctx, key, |set| {
+        Ok(members.clone().map(|member| set.contains(member).into()).collect())
+    })?;
+    Ok(Reply::Array(answers.unwrap_or_else(|| members.map(|_| false.into()).collect())))
 }
 
 /// `EXPSET.TTL key member`
@@ -58,7 +57,7 @@ pub const TTL: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER],
-    run: handler!(ttl),
+    run: handler!(TTL, ttl),
 };
 
 fn ttl(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
@@ -69,7 +68,7 @@ fn ttl(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
 pub const PTTL: Command = Command {
     name: c"expset.pttl",
     summary: c"Returns the milliseconds that a member has left.",
-    run: handler!(ttl_ms),
+    run: handler!(PTTL, ttl_ms),
     ..TTL
 };
 
@@ -81,7 +80,7 @@ fn ttl_ms(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
 pub const PEXPIRETIME: Command = Command {
     name: c"expset.pexpiretime",
     summary: c"Returns a member's deadline as a unix time in milliseconds.",
-    run: handler!(expire_time_ms),
+    run: handler!(PEXPIRETIME, expire_time_ms),
     ..TTL
 };
 
@@ -95,7 +94,7 @@ fn about_deadline(
     answer: fn(Millis, Millis) -> i64,
 ) -> Result<Reply> {
     let (key, member) = (args.next("key")?, args.next("member")?);
-    let found = read(ctx, key)?.and_then(|mut set| Some((set.deadline_of(member)?, set.now())));
+    let found = read(ctx, key, |set| Ok(set.deadline_of(member).zip(Some(set.now()))))?.flatten();
     Ok(Reply::Integer(match found {
         Some((Deadline::At(deadline), now)) => answer(deadline, now),
         Some((Deadline::Never, _)) => -1,

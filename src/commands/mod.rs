@@ -1,41 +1,52 @@
-//! The commands. Each parses all its arguments, then acts, then returns its reply.
+//! The commands. Each parses all its arguments, calls one thing, and replies.
 //!
 //! To add one, declare it beside its handler, under its syntax line, and name it in [`ALL`].
 //! In a `complexity`, N is the number of stored members.
 
-/// The `run` of a [`Command`].
+/// The `run` of a [`Command`]. The function returns its reply or, if it is `streamed`, writes it.
 macro_rules! handler {
-    ($function:ident) => {{
+    ($command:ident, $function:ident) => {
+        handler!($command, streamed |ctx, args, out: &mut $crate::server::Replies| {
+            $function(ctx, args).map(|reply| out.send(reply))
+        })
+    };
+    ($command:ident, streamed $function:expr) => {{
         struct This;
         impl $crate::server::Handler for This {
-            fn run(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
-                $crate::active_expire::run_repairs_for(ctx, args.rest());
-                $function(ctx, args)
+            fn run(
+                ctx: &mut Context,
+                args: Args<'_>,
+                out: &mut $crate::server::Replies,
+            ) -> Result<()> {
+                if $crate::state::has_repairs() {
+                    $crate::follow::repair::run_for(ctx, $command.keys.find(args.rest()));
+                }
+                $function(ctx, args, out)
             }
         }
         $crate::server::EntryPoint::of::<This>()
     }};
 }
 
+mod acquire;
 mod add;
 mod algebra;
 mod allow;
+mod common;
+mod feed;
 mod holders;
 mod info;
 mod list;
 mod lookup;
-mod operator;
-mod random;
+mod mallow;
 mod remove;
 mod rows;
+mod rule;
 mod scan;
-mod snapshot;
 mod values;
 
-use crate::error::{Error, Result};
-use crate::format::record::{MAX_HOLDER_BYTES, MAX_VALUE_BYTES};
-use crate::server::{Arg, Args, Command, Context, Mode, Str};
-use crate::set::ExpiringSet;
+use crate::error::Result;
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
 
 pub const ALL: &[Command] = &[
     add::ADD,
@@ -46,9 +57,12 @@ pub const ALL: &[Command] = &[
     values::UPDATE,
     values::GET,
     values::MGET,
+    acquire::ACQUIRE,
     holders::RELEASE,
     holders::HOLDERS,
     allow::ALLOW,
+    mallow::MALLOW,
+    allow::SETTLE,
     allow::SUM,
     remove::REM,
     remove::POP,
@@ -65,36 +79,40 @@ pub const ALL: &[Command] = &[
     algebra::INTERCARD,
     algebra::UNION,
     algebra::DIFF,
-    snapshot::SNAPSHOT,
+    feed::SNAPSHOT,
+    feed::FEEDCHECK,
     info::INFO,
-    operator::RULE,
+    rule::RULE,
     scan::SCANKEYS,
-    operator::HELP,
+    HELP,
 ];
 
-// Arguments that several files declare.
-const MEMBER: Arg = Arg::string(c"member");
-const VALUE: Arg = Arg::string(c"value");
-const HOLDER: Arg = Arg::string(c"holder");
-const WINDOW: Arg = Arg::double(c"window");
-const SECONDS: Arg = Arg::double(c"seconds");
-const COUNT: Arg = Arg::integer(c"count");
-const WITHIN: Arg = SECONDS.after(c"WITHIN").optional();
+/// `EXPSET.HELP`
+pub const HELP: Command = Command {
+    name: c"expset.help",
+    summary: c"Returns each command's syntax and summary.",
+    complexity: c"O(1)",
+    since: c"0.2.0",
+    arity: 1,
+    fast: false,
+    access: Access::Inspect,
+    keys: Keys::None,
+    args: &[],
+    run: handler!(HELP, help),
+};
 
-/// `None` for a missing key.
-fn read<'c>(ctx: &'c mut Context, key: &'c Str) -> Result<Option<ExpiringSet<'c>>> {
-    let now = ctx.now();
-    ExpiringSet::open(ctx, key, Mode::Read, now)
-}
-
-fn at_most<'a>(word: &'a Str, what: &'static str, max_bytes: usize) -> Result<&'a Str> {
-    if word.bytes().len() > max_bytes { Err(Error::TooLong(what, max_bytes)) } else { Ok(word) }
-}
-
-fn value<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
-    at_most(args.next("a value")?, "the value", MAX_VALUE_BYTES)
-}
-
-fn holder<'a>(args: &mut Args<'a>) -> Result<&'a Str> {
-    at_most(args.next("a holder's name")?, "the holder's name", MAX_HOLDER_BYTES)
+fn help(_: &mut Context, _: Args<'_>) -> Result<Reply> {
+    let mut lines = vec![
+        "EXPSET.<command> [<arg> ...]. Times are in seconds, or with P in ms. Commands are:"
+            .to_owned(),
+    ];
+    for command in ALL {
+        let name = command.name.to_string_lossy().to_uppercase();
+        lines.push(
+            Vec::from_iter([name].into_iter().chain(command.args.iter().map(Arg::syntax)))
+                .join(" "),
+        );
+        lines.push(format!("    {}", command.summary.to_string_lossy()));
+    }
+    Ok(Reply::Array(lines.into_iter().map(Reply::Status).collect()))
 }

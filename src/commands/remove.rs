@@ -1,11 +1,10 @@
 //! `REM` and `POP`.
 
-use super::MEMBER;
+use super::common::{MEMBER, remove_from};
 use super::rows::{COUNT_WITH_VALUES, count_with_values};
 use crate::args::number::NOT_NEGATIVE;
 use crate::error::Result;
-use crate::server::{Access, Arg, Args, Command, Context, Keys, Mode, Reply, Str};
-use crate::set::ExpiringSet;
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply};
 
 /// `EXPSET.REM key member [member ...]`
 pub const REM: Command = Command {
@@ -18,13 +17,12 @@ pub const REM: Command = Command {
     access: Access::Remove,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER.repeated()],
-    run: handler!(remove),
+    run: handler!(REM, remove),
 };
 
 fn remove(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let key = args.next("key")?;
-    let removed: usize = remove_from(ctx, key, |set| set.remove(args.rest()))?;
-    Ok(removed.into())
+    Ok(remove_from(ctx, key, |set| set.remove(args.rest()))?.unwrap_or(0).into())
 }
 
 /// `EXPSET.POP key [count [WITHVALUES]]`
@@ -38,35 +36,29 @@ pub const POP: Command = Command {
     access: Access::RemoveAndRead,
     keys: Keys::First,
     args: &[Arg::KEY, COUNT_WITH_VALUES],
-    run: handler!(pop),
+    run: handler!(POP, streamed pop),
 };
 
-fn pop(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+fn pop(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
     let key = args.next("key")?;
     let (count, with_values) = count_with_values(args, NOT_NEGATIVE)?;
-    let wanted = count.unwrap_or(1).try_into().unwrap_or(usize::MAX);
-    let popped = remove_from(ctx, key, |set| set.pop(wanted))?.into_iter();
-    if with_values {
-        let cells = popped.flat_map(|(member, value)| [Reply::Bulk(member), value.into()]);
-        return Ok(Reply::Rows { width: 2, cells: cells.collect() });
-    }
-    let mut members = popped.map(|(member, _)| Reply::Bulk(member));
-    Ok(match count {
-        Some(_) => Reply::Set(members.collect()),
-        None => members.next().unwrap_or(Reply::Nil),
-    })
-}
-
-/// The default result is that for a missing key.
-pub(super) fn remove_from<T: Default>(
-    ctx: &mut Context,
-    key: &Str,
-    remove: impl FnOnce(&mut ExpiringSet<'_>) -> Result<T>,
-) -> Result<T> {
-    let now = ctx.now();
-    let Some(mut set) = ExpiringSet::open(ctx, key, Mode::Write, now)? else {
-        return Ok(T::default());
+    let start_reply = |out: &mut Replies, found: usize| match count {
+        Some(_) if with_values => out.rows(found, 2),
+        Some(_) => out.set(found),
+        None if found == 0 => out.send(Reply::Nil),
+        None => {}
     };
-    set.refuse_if_weighted()?;
-    remove(&mut set)
+    let popped = remove_from(ctx, key, |set| {
+        let members = set.view().first_live(count.unwrap_or(1).try_into().unwrap_or(usize::MAX))?;
+        start_reply(out, members.len());
+        set.pop(members, |departure| {
+            out.row();
+            out.bulk(&departure.member);
+            if with_values {
+                out.send(departure.value().into());
+            }
+        })
+    })?;
+    popped.unwrap_or_else(|| start_reply(out, 0));
+    Ok(())
 }

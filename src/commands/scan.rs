@@ -1,14 +1,15 @@
 //! Going through members or keys with a cursor: `SCAN` and `SCANKEYS`.
 
+use super::common::{COUNT, read};
 use super::rows::{Columns, WITH_VALUES};
-use super::{COUNT, read};
 use crate::args::number::{self, POSITIVE};
 use crate::args::set_once;
 use crate::error::{Error, Result};
 use crate::server::{
-    Access, Arg, Args, Command, Context, Keys, Native, OwnedStr, Reply, Str, Value,
+    Access, Arg, Args, Command, Context, Key, Keys, Mode, Native, OwnedStr, Replies, Reply, Str,
+    Value,
 };
-use crate::set::ExpiringSet;
+use crate::set::SetView;
 
 const CURSOR: Arg = Arg::integer(c"cursor");
 const MATCH: Arg = Arg::pattern(c"pattern").after(c"MATCH").optional();
@@ -25,20 +26,26 @@ pub const SCAN: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, CURSOR, MATCH, PAGE_SIZE, WITH_VALUES],
-    run: handler!(scan),
+    run: handler!(SCAN, streamed scan),
 };
 
-fn scan(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+fn scan(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
     let (key, mut columns) = (args.next("key")?, Columns::default());
-    let native_args = native_args(args, |args| {
+    let Options { cursor, count, pattern } = options(args, |args| {
         columns.value = args.accept("WITHVALUES");
         if columns.value { Ok(()) } else { Err(args.unexpected("MATCH, COUNT or WITHVALUES")) }
     })?;
-    let Some(mut set) = read(ctx, key)? else {
-        return Ok(Reply::Array(vec![Reply::text("0"), Reply::Array(Vec::new())]));
-    };
-    let (cursor, found) = set.scan(&native_args)?;
-    Ok(Reply::Array(vec![Reply::Bulk(cursor), columns.reply(&mut set, found)?]))
+    let sent = read(ctx, key, |set| {
+        let (cursor, found) = set.scan(&cursor, count, pattern)?;
+        out.array(2);
+        out.bulk(&cursor);
+        out.rows(found.len(), columns.width());
+        columns.send_rows(out, set, &found).map(drop)
+    })?;
+    sent.unwrap_or_else(|| {
+        out.send(Reply::Array(vec![Reply::text("0"), Reply::Array(Vec::new())]))
+    });
+    Ok(())
 }
 
 /// `EXPSET.SCANKEYS cursor [MATCH pattern] [COUNT n]`
@@ -52,13 +59,16 @@ pub const SCANKEYS: Command = Command {
     access: Access::ListKeys,
     keys: Keys::None,
     args: &[CURSOR, MATCH, PAGE_SIZE],
-    run: handler!(scan_keys),
+    run: handler!(SCANKEYS, scan_keys),
 };
 
 fn scan_keys(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
-    let mut native_args = native_args(args, |args| Err(args.unexpected("MATCH or COUNT")))?;
-    native_args.extend(["TYPE", "zset"].map(OwnedStr::new));
-    let native_args: Vec<&Str> = native_args.iter().map(|arg| &**arg).collect();
+    let Options { cursor, count, pattern } =
+        options(args, |args| Err(args.unexpected("MATCH or COUNT")))?;
+    let [count_word, count, type_word, zset, match_word] =
+        ["COUNT", &count.to_string(), "TYPE", "zset", "MATCH"].map(OwnedStr::new);
+    let mut native_args = vec![&*cursor, &count_word, &count, &type_word, &zset];
+    native_args.extend(pattern.into_iter().flat_map(|pattern| [&*match_word, pattern]));
     let reply = ctx.read_as_caller(Native::SCAN, &native_args)?;
     let (cursor, names) = reply.value().scan_page();
     let mut found = Vec::new();
@@ -66,20 +76,27 @@ fn scan_keys(ctx: &mut Context, args: Args<'_>) -> Result<Reply> {
         names.into_iter().flat_map(Value::elements).filter_map(Value::bytes).map(OwnedStr::new)
     {
         // Telling sets from other keys reads them, which SCAN does not.
-        if ExpiringSet::recognise(ctx, &name).is_some_and(|mut set| set.has_live())
-            && ctx.check_may_read(&[&name]).is_ok()
-        {
+        let is_live_set = SetView::recognise(&mut Key::new(ctx, &name, Mode::Background))
+            .is_some_and(|mut set| set.has_live());
+        if is_live_set && ctx.check_key_permissions(&[&name], Access::Read).is_ok() {
             found.push(Reply::Bulk(name));
         }
     }
     Ok(Reply::Array(vec![Reply::Bulk(cursor), Reply::Array(found)]))
 }
 
-/// The cursor and options, checked and spelled for the native command. `other` reads any other word.
-fn native_args<'a>(
+struct Options<'a> {
+    /// As the native commands spell it.
+    cursor: OwnedStr,
+    count: usize,
+    pattern: Option<&'a Str>,
+}
+
+/// `other` reads any other word.
+fn options<'a>(
     mut args: Args<'a>,
     mut other: impl FnMut(&mut Args<'a>) -> Result<()>,
-) -> Result<Vec<OwnedStr>> {
+) -> Result<Options<'a>> {
     let cursor = args.bytes("cursor")?;
     let cursor: u64 = number::parse(cursor).ok_or_else(|| {
         Error::invalid("cursor", cursor, "pass 0, or what the last call returned")
@@ -89,14 +106,12 @@ fn native_args<'a>(
         if args.accept("MATCH") {
             set_once(&mut pattern, "MATCH", args.next("a pattern")?)?;
         } else if args.accept("COUNT") {
-            set_once(&mut count, "COUNT", args.integer("COUNT", POSITIVE)?)?;
+            set_once(&mut count, "COUNT", args.count("COUNT", POSITIVE)?)?;
         } else {
             other(&mut args)?;
         }
     }
     // The server multiplies the count, and older ones overflow.
-    let count = OwnedStr::integer(count.unwrap_or(10).min(i32::MAX.into()));
-    let mut words = vec![OwnedStr::new(cursor.to_string()), OwnedStr::new("COUNT"), count];
-    words.extend(pattern.into_iter().flat_map(|pattern| [OwnedStr::new("MATCH"), pattern.hold()]));
-    Ok(words)
+    let count = count.unwrap_or(10).min(i32::MAX as usize);
+    Ok(Options { cursor: OwnedStr::new(cursor.to_string()), count, pattern })
 }

@@ -1,10 +1,11 @@
 //! A member's value: `UPDATE`, `GET` and `MGET`.
 
-use super::{MEMBER, VALUE, read, value};
+use super::common::{MEMBER, VALUE, read, value};
 use crate::config;
 use crate::error::{Error, Result};
-use crate::server::{Access, Arg, Args, Command, Context, Keys, Mode, Reply, Str};
-use crate::set::ExpiringSet;
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Mode, Replies, Reply, Str};
+use crate::set::SetView;
+use crate::write::SetWriter;
 
 /// `EXPSET.UPDATE key member value`
 pub const UPDATE: Command = Command {
@@ -17,17 +18,17 @@ pub const UPDATE: Command = Command {
     access: Access::Add,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER, VALUE],
-    run: handler!(update),
+    run: handler!(UPDATE, update),
 };
 
 fn update(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, member, value) = (args.next("key")?, args.next("member")?, value(&mut args)?);
     let (db, now) = (ctx.db(), ctx.now());
-    let mut set = ExpiringSet::open(ctx, key, Mode::Write, now)?;
+    let mut set = SetWriter::open(ctx, key, Mode::Write, now)?;
     // A set without live members is a missing key, whether or not the timer has been there.
-    match set.take_if(ExpiringSet::has_live) {
-        Some(set) if set.is_weighted() => Err(Error::Weighted),
-        Some(mut set) if set.header().is_some() => Ok(set.update(member, value)?.into()),
+    match set.take_if(|set| set.view().has_live()).map(|mut set| (set.view().header(), set)) {
+        Some((Some(header), _)) if header.is_weighted() => Err(Error::Weighted),
+        Some((Some(_), mut set)) => Ok(set.update(member, value)?.into()),
         None if config::rule_for(db, key.bytes()).is_none_or(|rule| rule.adopt.is_none()) => {
             Ok(false.into())
         }
@@ -46,12 +47,12 @@ pub const GET: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER],
-    run: handler!(get),
+    run: handler!(GET, get),
 };
 
 fn get(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, member) = (args.next("key")?, args.next("member")?);
-    Ok(live_value(&mut read(ctx, key)?, member))
+    Ok(read(ctx, key, |set| Ok(live_value(set, member)))?.unwrap_or(Reply::Nil))
 }
 
 /// `EXPSET.MGET key member [member ...]`
@@ -65,14 +66,25 @@ pub const MGET: Command = Command {
     access: Access::Read,
     keys: Keys::First,
     args: &[Arg::KEY, MEMBER.repeated()],
-    run: handler!(get_many),
+    run: handler!(MGET, streamed get_many),
 };
 
-fn get_many(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
-    let mut set = read(ctx, args.next("key")?)?;
-    Ok(Reply::Array(args.rest().iter().map(|member| live_value(&mut set, member)).collect()))
+fn get_many(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
+    let (key, members) = (args.next("key")?, args.rest());
+    let sent = read(ctx, key, |set| {
+        out.array(members.len());
+        for member in members {
+            out.send(live_value(set, member));
+            if out.has_sent_much(0) && set.key().caller_is_dropped() {
+                break;
+            }
+        }
+        Ok(())
+    })?;
+    sent.unwrap_or_else(|| out.send(Reply::Array(members.iter().map(|_| Reply::Nil).collect())));
+    Ok(())
 }
 
-fn live_value(set: &mut Option<ExpiringSet<'_>>, member: &Str) -> Reply {
-    set.as_mut().and_then(|set| set.contains(member).then(|| set.value_of(member))?).into()
+fn live_value(set: &mut SetView<'_, '_>, member: &Str) -> Reply {
+    set.contains(member).then(|| set.value_of(member)).flatten().into()
 }

@@ -16,9 +16,11 @@ const FORMAT_2: i64 = 1_500_000_000_000_000;
 const PER_FEATURE: i64 = 1_000_000_000_000;
 
 /// Every header's score is in here.
-pub const SCORES: Scores = -(FORMAT_2 + 5 * PER_FEATURE) as f64..=-FORMAT_1 as f64;
+pub const SCORES: Scores = -(FORMAT_2 + 9 * PER_FEATURE) as f64..=-FORMAT_1 as f64;
+/// Every mark is in here: the headers, and their sums for as long as a double has room for a half.
+pub const MARKS: Scores = -(1_i64 << 52) as f64..=-FORMAT_1 as f64;
 
-/// What a set uses of format 2. A set with none of it is in format 1.
+/// What a set uses of formats 2 and 3. A set with none of it is in format 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Features(i64);
 
@@ -28,13 +30,15 @@ impl Features {
     pub const HOLDERS: Self = Self(2);
     /// Goes with neither of the others.
     pub const WEIGHTS: Self = Self(4);
+    /// Format 3: weights, and the records of IDs and settlements. It goes with no other.
+    pub const SETTLEMENTS: Self = Self(8);
 
     pub fn contains(self, feature: Self) -> bool {
         self.0 & feature.0 != 0
     }
 
     pub fn has_records(self) -> bool {
-        self.contains(Self::VALUES) || self.contains(Self::HOLDERS)
+        self.contains(Self(Self::VALUES.0 | Self::HOLDERS.0 | Self::SETTLEMENTS.0))
     }
 }
 
@@ -54,7 +58,8 @@ impl Header {
     pub fn from_score(score: f64) -> Option<Self> {
         let header = Self(NonZeroI64::new(-score as i64).filter(|_| SCORES.contains(&score))?);
         let (window, features) = (header.window(), header.features());
-        let in_range = window <= MAX_WINDOW && features.0 <= Features::WEIGHTS.0;
+        let in_range = window <= MAX_WINDOW
+            && (features.0 <= Features::WEIGHTS.0 || features == Features::SETTLEMENTS);
         (in_range && Self::new(window, features).score() == score).then_some(header)
     }
 
@@ -71,7 +76,7 @@ impl Header {
     }
 
     pub fn is_weighted(self) -> bool {
-        self.features() == Features::WEIGHTS
+        matches!(self.features(), Features::WEIGHTS | Features::SETTLEMENTS)
     }
 
     pub fn layout(self) -> Layout {
@@ -81,6 +86,17 @@ impl Header {
     pub fn with(self, feature: Features) -> Self {
         Self::new(self.window(), Features(self.features().0 | feature.0))
     }
+}
+
+/// The score that marks a `Z*STORE` result in which [`NAME`] has this one. A header of any format is
+/// a whole number, so the mark is none. It is close enough to keep its rank on a replica without it.
+pub fn marked(score: f64) -> Option<f64> {
+    (score.fract() == 0.0 && is_mark(score - 0.5)).then_some(score - 0.5)
+}
+
+/// Any fraction counts, because a second store can average a mark with a header.
+pub fn is_mark(score: f64) -> bool {
+    MARKS.contains(&score) && score.fract() != 0.0
 }
 
 /// Whether a `Z*STORE` could have made this score from headers, by adding them or by `WEIGHTS`.
@@ -117,6 +133,29 @@ mod tests {
         assert_eq!(Header::from_score(-1_504_315_619_200_000.0), Some(weighted));
         for score in [-1.5e15, -1.505e15, -1.2e15, -1.501e15 - 0.5, -1.5014e15, -2e15] {
             assert_eq!(Header::from_score(score), None, "{score}");
+        }
+    }
+
+    #[test]
+    fn format_3_scores() {
+        let header = Header::new(60_000, Features::SETTLEMENTS);
+        assert_eq!(Header::from_score(-1_508_000_000_060_000.0), Some(header));
+        assert!(header.is_weighted() && header.features().has_records());
+        for score in [-1.506e15, -1.507e15, -1.509e15] {
+            assert_eq!(Header::from_score(score), None, "{score}");
+        }
+    }
+
+    #[test]
+    fn a_mark_is_no_header_and_a_header_no_mark() {
+        for header in [-1e15, -1_503_000_000_060_000.0, -1_508_000_000_060_000.0] {
+            let mark = marked(header).unwrap();
+            assert!(!is_mark(header) && is_mark(mark) && is_mark(mark.midpoint(header)));
+            assert_eq!((Header::from_score(mark), marked(mark)), (None, None));
+            assert!(marked(2.0 * header).is_some_and(is_mark));
+        }
+        for score in [0.0, -0.5, 1e15, -1e16, f64::NEG_INFINITY] {
+            assert!(marked(score).is_none() && !is_mark(score), "{score}");
         }
     }
 

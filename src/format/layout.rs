@@ -39,11 +39,6 @@ impl Layout {
         Self { kind, unit: Unit::Millis, window }
     }
 
-    /// This layout with a window of at most `window`.
-    pub fn within(self, window: Millis) -> Self {
-        Self { window: self.window.min(window), ..self }
-    }
-
     fn cutoff(self, now: Millis) -> f64 {
         self.unit.score(now - self.window)
     }

@@ -10,13 +10,17 @@ use super::time::Deadline;
 pub const MAX_VALUE_BYTES: usize = 1024 * 1024;
 pub const MAX_HOLDER_BYTES: usize = 1024;
 
-const FIRST_SCORE: u64 = 8_000_000_000_000_000;
-const HASH_BITS: u32 = 48;
+pub(super) const FIRST_SCORE: u64 = 8_000_000_000_000_000;
+pub(super) const HASH_BITS: u32 = 48;
 /// Every record's score is in here. It is above the times, and ends under 2^53.
 pub const BAND: Scores = FIRST_SCORE as f64..=((FIRST_SCORE + (2 << HASH_BITS)) as f64).next_down();
 
 /// ASCII's record separator starts every record's name.
-const MARK: u8 = 0x1e;
+pub(super) const MARK: u8 = 0x1e;
+
+pub(super) fn hash(name: &[u8]) -> u64 {
+    SipHasher24::new().hash(name) >> (u64::BITS - HASH_BITS)
+}
 
 /// Where one member's records are. Other members can have the same scores.
 #[derive(Clone, Copy)]
@@ -27,8 +31,7 @@ pub struct RecordScores {
 
 impl RecordScores {
     pub fn of(member: &[u8]) -> Self {
-        let hash = SipHasher24::new().hash(member) >> (u64::BITS - HASH_BITS);
-        let value = (FIRST_SCORE + 2 * hash) as f64;
+        let value = (FIRST_SCORE + 2 * hash(member)) as f64;
         Self { value, holders: value + 1.0 }
     }
 }
@@ -53,6 +56,10 @@ impl<'a> Record<'a> {
     /// A quick test that most names fail.
     pub fn could_be_named(name: &[u8]) -> bool {
         name.first() == Some(&MARK)
+    }
+
+    pub fn could_be_a_value(name: &[u8]) -> bool {
+        name.starts_with(&[MARK, b'v'])
     }
 
     pub fn parse(name: &'a [u8]) -> Option<Self> {

@@ -8,8 +8,10 @@ pub mod slot;
 
 use std::sync::Arc;
 
+pub use glob::Glob;
 use index::Index;
 pub use key_template::KeyTemplate;
+use key_template::Part;
 pub use rule::{Feed, Rule, Stream, adopt_clause};
 
 use siphasher::sip::SipHasher24;
@@ -78,10 +80,45 @@ impl Rules {
     }
 
     /// Each rule that plainly can never apply, and the earlier one that takes its keys.
-    pub fn shadowed(&self) -> impl Iterator<Item = (&Rule, &Rule)> {
+    fn shadowed(&self) -> impl Iterator<Item = (&Rule, &Rule)> {
         self.rules.iter().enumerate().filter_map(|(index, rule)| {
             Some((&**rule, &**self.rules[..index].iter().find(|earlier| earlier.shadows(rule))?))
         })
+    }
+
+    /// What is legal in the rules, but probably not what was meant.
+    pub fn warnings(&self) -> Vec<String> {
+        let named = |rule: &Rule| format!("rule {} {}", rule.number, Quoted::new(&rule.text));
+        let mut warnings = Vec::new();
+        for (rule, earlier) in self.shadowed() {
+            let (rule, earlier) = (named(rule), named(earlier));
+            warnings.push(format!(
+                "{rule} is shadowed and never applies: {earlier} matches all its keys first"
+            ));
+        }
+        for rule in &self.rules {
+            let Some(stream) = &rule.notify.stream else { continue };
+            if stream.name.parts().contains(&Part::Byte(b'*')) {
+                warnings.push(format!(
+                    "{} has a * in its STREAM name, where it is only a character: \
+                     all its keys share one stream. Use {{}} for a stream for each hash tag",
+                    named(rule)
+                ));
+            }
+            let has_it_as_feed = |other: &&Arc<Rule>| {
+                (other.db.is_none() || rule.db.is_none() || other.db == rule.db)
+                    && other.notify.feed.as_ref().is_some_and(|feed| feed.name == stream.name)
+            };
+            warnings.extend(self.rules.iter().find(has_it_as_feed).map(|other| {
+                format!(
+                    "{} has the same name for its STREAM as {} has for its FEED, \
+                     so two kinds of entry will be mixed",
+                    named(rule),
+                    named(other)
+                )
+            }));
+        }
+        warnings
     }
 
     pub fn have_feed(&self) -> bool {

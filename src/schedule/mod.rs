@@ -1,5 +1,5 @@
 //! The schedule: for each database and key, the time by which the timer must visit it.
-//! No server calls; [`crate::tracker`] owns the one instance.
+//! No server calls; [`crate::state`] owns the one instance.
 //!
 //! ```text
 //! Schedule: db -> Queue
@@ -56,7 +56,7 @@ struct Queue {
 
 impl Schedule {
     /// How many keys will fall due.
-    pub fn len(&self) -> usize {
+    pub fn due_len(&self) -> usize {
         self.queues.values().map(|queue| queue.keys.due_len()).sum()
     }
 
@@ -217,7 +217,7 @@ mod tests {
                 }
                 schedule.validate();
                 let due = model.values().copied().filter(|time| *time != Millis::MAX);
-                prop_assert_eq!(schedule.len(), due.clone().count());
+                prop_assert_eq!(schedule.due_len(), due.clone().count());
                 prop_assert_eq!(schedule.first().map(|first| first.0), due.min());
             }
             model.retain(|_, time| *time != Millis::MAX);
@@ -245,7 +245,7 @@ mod tests {
     fn a_cleared_schedule_is_empty_at_once_and_freed_in_steps() {
         let mut schedule = schedule_of(3 * FREE_STEP as Millis);
         schedule.clear(None);
-        assert_eq!((schedule.len(), schedule.first()), (0, None));
+        assert_eq!((schedule.due_len(), schedule.first()), (0, None));
         schedule.free_some();
         assert!(schedule.has_memory_to_free());
         schedule.free_some();

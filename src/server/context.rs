@@ -21,7 +21,7 @@ impl Context {
         Self { raw, has_client: true }
     }
 
-    /// For a config's callback. Lend it only as `&Context`, which cannot reach the keyspace.
+    /// For a callback that may have no client. Lend it only as `&Context`, which cannot reach the keyspace.
     ///
     /// # Safety
     ///
@@ -72,8 +72,14 @@ impl Context {
         self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
     }
 
-    pub(super) fn speaks_resp3(&self) -> bool {
-        self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_RESP3)
+    /// False in `MULTI` and in a script.
+    pub fn may_block(&self) -> bool {
+        !self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING)
+    }
+
+    pub(super) fn client_id(&self) -> u64 {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetClientId)(self.raw) }
     }
 
     /// Replicating anything during a pause fails an assertion in the server.
@@ -82,19 +88,8 @@ impl Context {
         unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
     }
 
-    fn has_any_flag(&self, flags: u32) -> bool {
+    pub(super) fn has_any_flag(&self, flags: u32) -> bool {
         // SAFETY: the context is valid.
         unsafe { api!(RedisModule_GetContextFlags)(self.raw) & flags as c_int != 0 }
     }
-}
-
-/// Redis 7.2 or later, or any Valkey.
-pub(super) fn is_7_2_or_later() -> bool {
-    server_version() >= 0x07_02_00
-}
-
-/// One byte each for major, minor and patch. Valkey gives its own version.
-pub(super) fn server_version() -> c_int {
-    // SAFETY: the function takes nothing.
-    unsafe { api!(RedisModule_GetServerVersion)() }
 }

@@ -3,6 +3,13 @@
 //! The crate's own wrappers are not used: they have no sorted-set API, panic on NUL bytes and
 //! unknown key types, and pass log messages as printf formats.
 //!
+//! | Folder | Job |
+//! |---|---|
+//! | `loading/` | loading, unloading, configs and `INFO` |
+//! | `events/` | what the server tells the module, and timers |
+//! | `commands/` | declaring commands, their replies, ACL checks and blocked clients |
+//! | `keyspace/` | keys, walks, scans and native commands |
+//!
 //! The safety comments lean on three things:
 //!
 //! - The server runs one callback at a time, under its own lock.
@@ -20,50 +27,39 @@ macro_rules! api {
     };
 }
 
-mod acl;
-// Unit tests have no server to allocate from.
-mod after_command;
-#[cfg(not(test))]
-mod allocator;
-mod call;
-mod callbacks;
-mod command;
-mod config;
+mod commands;
 mod context;
-mod dispatch;
 mod events;
 mod global;
-mod info;
-mod key;
-mod key_events;
+mod guard;
+mod keyspace;
+mod loading;
 mod log;
 mod module;
-mod register;
-mod reply;
-mod scan;
 mod shared;
 mod string;
-mod timer;
-mod valkey;
-mod walk;
+mod version;
 
-pub use call::{CallReply, Native, Value};
-pub use command::{Access, Arg, Args, Command, Keys};
-pub use config::{FlagConfig, NumberConfig, TextConfig};
+pub use commands::blocking::{Ticket, unblock};
+pub use commands::declare::{Access, Arg, Command, Keys};
+pub use commands::dispatch::{Args, EntryPoint, Handler};
+pub use commands::reply::{Replies, Reply};
 pub use context::Context;
-pub use dispatch::{EntryPoint, Handler};
-pub use events::Event;
+pub use events::arrivals::{MAX_ARRIVAL_BYTES, running_commands_arrivals, take_arrivals};
+pub use events::kinds::{Event, KeyEvent, Timer};
 pub use global::Global;
-pub use key::{Key, KeyType, Mode};
-pub use key_events::KeyEvent;
+pub use guard::guarded;
+pub use keyspace::call::{CallReply, Native, Value};
+pub use keyspace::key::{Key, KeyType, Mode};
+pub use keyspace::scan::Cursor;
+pub use keyspace::walk::{Entry, Walk};
+pub use keyspace::writable::WritableKey;
+pub use loading::config::{FlagConfig, NumberConfig, TextConfig};
+pub use loading::load::{on_load, on_unload};
 pub use log::{log_notice, log_warning, record_latency};
-pub use module::{Loader, Module, on_load, on_unload};
-pub use reply::Reply;
-pub use scan::Cursor;
+pub use module::{Loader, Module};
 pub use shared::{Shared, header_name};
 pub use string::{OwnedStr, Str, Suffix};
-pub use valkey::{rename_targets, take_arrivals, take_rename_targets};
-pub use walk::{Entry, Walk};
 
 const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
 const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;
@@ -96,13 +92,3 @@ macro_rules! export_module {
     };
 }
 pub(crate) use export_module;
-
-/// `None` if `body` panicked. A panic that unwound into C would abort the server.
-pub fn guarded<T>(body: impl FnOnce() -> T) -> Option<T> {
-    let report = |panic: Box<dyn std::any::Any + Send>| {
-        let message =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        log_warning(&format!("recovered from a panic, which is a bug: {message:?}"));
-    };
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).map_err(report).ok()
-}

@@ -1,20 +1,12 @@
-//! Loading and unloading.
+//! What the rest of the crate gives this layer.
 
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 
-use redis_module::raw;
-
-use super::after_command::job_is_queued;
-use super::callbacks::set_callbacks;
-use super::context::server_version;
-use super::register::register;
-use super::shared::release_shared;
-use super::valkey::{forget_arrivals, is_valkey};
-use super::{Command, Context, ERR, Event, KeyEvent, OK, Str, events, guarded, info, log_warning};
+use super::{Command, Context, Event, KeyEvent, Reply, Str, Ticket, Timer};
+use crate::error::Result;
 use crate::format::time::Millis;
 
-/// What the rest of the crate gives this layer.
 pub trait Module: Sized {
     const NAME: &'static CStr;
     const VERSION: c_int;
@@ -25,12 +17,17 @@ pub trait Module: Sized {
     fn on_loaded(ctx: &Context);
     /// The server's cron, which comes round again within `period`.
     fn on_heartbeat(ctx: &mut Context, period: Millis);
-    fn on_timer(ctx: &mut Context);
+    fn on_timer(ctx: &mut Context, timer: Timer);
     /// Runs when [`Context::call_back_after_command`] has asked for it, and may write.
     fn after_command(ctx: &mut Context);
     fn on_event(ctx: &Context, event: Event);
-    /// Must not write: the command that raised the event may still hold the value.
+    /// Must not replicate: its write would come before the command that raised the event.
     fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str);
+    /// The reply for a blocked client that the module or `CLIENT UNBLOCK` has unblocked. `None` if
+    /// it has had one.
+    fn on_unblocked(ctx: &mut Context, ticket: Ticket) -> Option<Result<Reply>>;
+    /// A blocked client has disconnected, or the server has ended its wait with an error.
+    fn on_client_gone(ctx: &Context, ticket: Ticket);
     fn info(now: Millis) -> Vec<(&'static CStr, u64)>;
     /// Frees all state and restores its first values: the library may stay mapped until next time.
     fn reset();
@@ -39,101 +36,11 @@ pub trait Module: Sized {
 /// The context of `OnLoad`, the only place where configs can be registered.
 pub struct Loader<M> {
     pub(super) ctx: Context,
-    module: PhantomData<M>,
+    pub(super) module: PhantomData<M>,
 }
 
 impl<M> Loader<M> {
     pub fn in_cluster(&self) -> bool {
         self.ctx.in_cluster()
     }
-}
-
-/// Without it, Valkey refuses every atomic slot migration. The bit is not Redis's.
-const VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
-
-/// # Safety
-///
-/// `ctx` must be the context that the server passed to `RedisModule_OnLoad`.
-pub unsafe fn on_load<M: Module>(ctx: *mut raw::RedisModuleCtx, argc: c_int) -> c_int {
-    // SAFETY: nothing has allocated yet. This fails if we are loaded already, and then the state
-    // belongs to the running module and must be left alone.
-    if unsafe {
-        raw::Export_RedisModule_Init(
-            ctx,
-            M::NAME.as_ptr(),
-            M::VERSION,
-            raw::REDISMODULE_APIVER_1 as c_int,
-        )
-    } != OK
-    {
-        return ERR;
-    }
-    // SAFETY: the caller vouches for the context.
-    let mut loader = Loader { ctx: unsafe { Context::new(ctx) }, module: PhantomData };
-    match guarded(|| load::<M>(&mut loader, argc)) {
-        Some(Ok(())) => return OK,
-        Some(Err(why)) => log_warning(&format!("cannot load: {why}")),
-        None => {}
-    }
-    // SAFETY: a failed load gets no further callback.
-    unsafe { on_unload::<M>() };
-    ERR
-}
-
-fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
-    // SAFETY: the pointer was written by `Init` and is not written again.
-    if unsafe { raw::RedisModule_LoadConfigs }.is_none() {
-        return Err("it needs Redis 7.0 or later, or Valkey".into());
-    }
-    if (0x07_00_00..0x07_00_03).contains(&server_version()) {
-        return Err("Redis 7.0.0 to 7.0.2 crash when a module's timer checks that it may write: \
-                    upgrade to 7.0.3 or later"
-            .into());
-    }
-    if argc != 0 {
-        return Err("it takes no arguments: use the configs expset.rules, expset.active-expire and expset.slice-us".into());
-    }
-    if let Some(name) = loader.ctx.missing_native() {
-        return Err(format!(
-            "it runs or replicates {name:?}, which rename-command has renamed or disabled"
-        ));
-    }
-    let options = raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD
-        | if is_valkey() { VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION } else { 0 };
-    // SAFETY: the context is valid.
-    unsafe { api!(RedisModule_SetModuleOptions)(loader.ctx.raw, options as c_int) };
-    for command in M::COMMANDS {
-        register(&loader.ctx, command)
-            .ok_or_else(|| format!("{:?} could not be registered", command.name))?;
-    }
-    // SAFETY: this runs inside `OnLoad`.
-    let load_configs = || unsafe { api!(RedisModule_LoadConfigs)(loader.ctx.raw) == OK };
-    if !(M::register_configs(loader) && load_configs()) {
-        return Err("a config was refused: see above".into());
-    }
-    // Last, because Redis 7.0 keeps the subscriptions of a module that failed to load.
-    set_callbacks::<M>();
-    events::subscribe::<M>(&loader.ctx);
-    // SAFETY: this runs inside `OnLoad`.
-    unsafe { api!(RedisModule_RegisterInfoFunc)(loader.ctx.raw, Some(info::on_info::<M>)) };
-    M::on_loaded(&loader.ctx);
-    Ok(())
-}
-
-/// # Safety
-///
-/// No callback may follow, short of a new load.
-pub unsafe fn on_unload<M: Module>() -> c_int {
-    // The server would run the job after unmapping its code.
-    if job_is_queued() {
-        return ERR;
-    }
-    guarded(|| {
-        M::reset();
-        forget_arrivals();
-    });
-    // SAFETY: no callback is running, and the strings cannot be kept in a static.
-    unsafe { release_shared() };
-    OK
 }

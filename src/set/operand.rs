@@ -1,7 +1,7 @@
 //! An input to a set operation: an expiring set, a plain set, or a missing key.
 
-use super::ExpiringSet;
 use super::order::Positions;
+use super::view::SetView;
 use crate::error::Result;
 use crate::format::time::Millis;
 use crate::server::{Context, Cursor, Key, KeyType, Mode, Native, OwnedStr, Str, Value};
@@ -20,7 +20,7 @@ impl<'k> Operand<'k> {
         let is_plain = key.key_type() == KeyType::Set;
         let len = match is_plain {
             true => key.len(),
-            false => ExpiringSet::from_key(key, now)?.map_or(Ok(0), |mut set| set.live_count())?,
+            false => SetView::open(&mut key, now)?.map_or(Ok(0), |mut set| set.live_count())?,
         };
         Ok(Self { name, is_plain, len, now })
     }
@@ -53,7 +53,8 @@ impl<'k> Operand<'k> {
     }
 
     fn members_at(&self, ctx: &mut Context, positions: Positions) -> Result<Vec<OwnedStr>> {
-        let Some(mut set) = ExpiringSet::open(ctx, self.name, Mode::Read, self.now)? else {
+        let mut key = Key::new(ctx, self.name, Mode::Read);
+        let Some(mut set) = SetView::open(&mut key, self.now)? else {
             return Ok(Vec::new());
         };
         let order = set.order()?;
@@ -79,7 +80,8 @@ impl<'k> Operand<'k> {
             candidates
                 .retain(|_| answers.next().is_some_and(|answer| answer.integer() == 1) == wanted);
         } else {
-            let mut set = ExpiringSet::open(ctx, self.name, Mode::Read, self.now)?;
+            let mut key = Key::new(ctx, self.name, Mode::Read);
+            let mut set = SetView::open(&mut key, self.now)?;
             candidates
                 .retain(|member| set.as_mut().is_some_and(|set| set.contains(member)) == wanted);
         }

@@ -7,22 +7,28 @@
 //! rank 0 | below the times (and the header) | expired | pending | above the times |
 //! ```
 //!
-//! In format 2, the records lie in the middle of the last zone.
+//! In formats 2 and 3, the records lie in the middle of the last zone.
 //!
 //! A *position* counts live members in our order. It maps to a rank in O(log n), so a page costs
 //! the same at any offset, and however many members have expired.
 
 use std::ops::Range;
 
-use super::ExpiringSet;
 use super::sorted_set::Ranks;
+use super::view::SetView;
 use crate::error::Result;
-use crate::server::{Entry, Reply, header_name};
+use crate::format::layout::Scores;
+use crate::format::time::Deadline;
+use crate::server::{Entry, header_name};
 
 pub type Positions = Range<usize>;
 
-/// Past this, walking the set is cheaper than passing on a reply that the server has buffered.
-const LONG_LIST: usize = 10_000;
+/// Members that the server keeps side by side, and in our order.
+pub struct Run {
+    pub ranks: Ranks,
+    /// Scores that start with the run, if walking them from the chosen end reaches it at once.
+    pub scores: Option<Scores>,
+}
 
 /// Where the live members are, until the set next changes.
 pub struct Order {
@@ -41,7 +47,7 @@ impl Order {
     }
 }
 
-impl ExpiringSet<'_> {
+impl SetView<'_, '_> {
     pub fn order(&mut self) -> Result<Order> {
         let below = self.key.count(self.layout.below_times())?;
         let expired = self.expired_count()?;
@@ -62,7 +68,7 @@ impl ExpiringSet<'_> {
     }
 
     pub fn first_live(&mut self, count: usize) -> Result<Vec<Entry>> {
-        let pending: Vec<_> = self.key.walk(self.layout.pending(self.now)).take(count).collect();
+        let pending: Vec<_> = self.key.walk(self.pending_scores()).take(count).collect();
         if pending.len() == count || !self.has_persistent() {
             return Ok(pending);
         }
@@ -80,7 +86,7 @@ impl ExpiringSet<'_> {
         let mut page = match inside(0, start) {
             // Walking saves parsing a reply, but only a rank can be found without passing the rest.
             first if first.start == 0 => {
-                self.key.walk(self.layout.pending(self.now)).take(first.end).collect()
+                self.key.walk(self.pending_scores()).take(first.end).collect()
             }
             later => self.key.entries(shifted(later, order.pending.start))?,
         };
@@ -92,41 +98,47 @@ impl ExpiringSet<'_> {
         Ok(page)
     }
 
-    /// The names on a page, as a reply. Usually they lie at consecutive ranks, and the server's
-    /// own reply is passed on.
-    pub fn page_reply(
+    /// The page as a run, which it usually is.
+    pub fn run(
         &mut self,
         order: &Order,
         positions: Positions,
         reversed: bool,
-        paired_after: Option<Reply>,
-    ) -> Result<Reply> {
+    ) -> Result<Option<Run>> {
         // Members at +inf follow in rank as in order, unless something else lies between.
         let infinite = f64::INFINITY..=f64::INFINITY;
-        let mut unexpired = self.layout.pending(self.now);
-        let mut run = order.pending.len();
-        if positions.end > run
+        let (mut scores, mut len) = (self.pending_scores(), order.pending.len());
+        if positions.end > len
             && !self.has_records()
             && self.key.count(infinite)? == order.above.len()
         {
-            unexpired = *unexpired.start()..=f64::INFINITY;
-            run += order.above.len();
+            scores = *scores.start()..=f64::INFINITY;
+            len += order.above.len();
         }
-        let consecutive = positions.end <= run;
-        let from_an_end = if reversed { positions.end == run } else { positions.start == 0 };
-        if consecutive && from_an_end && positions.len() > LONG_LIST {
-            return Ok(self.key.send_members(unexpired, reversed, positions.len(), paired_after));
+        let from_an_end = if reversed { positions.end == len } else { positions.start == 0 };
+        Ok((positions.end <= len).then(|| Run {
+            ranks: shifted(positions, order.pending.start),
+            scores: from_an_end.then_some(scores),
+        }))
+    }
+
+    /// When `count` of the live members will have expired. It must be positive.
+    pub fn time_to_lose(&mut self, count: usize) -> Result<Deadline> {
+        if count == 1 {
+            return Ok(self.next_deadline());
         }
-        if consecutive {
-            let names =
-                self.key.members_reply(shifted(positions, order.pending.start), reversed)?;
-            return Ok(names.paired_after(paired_after));
-        }
-        let mut names = Reply::members(self.page(order, positions)?);
-        if reversed {
-            names.reverse();
-        }
-        Ok(Reply::Array(names).paired_after(paired_after))
+        let order = self.order()?;
+        let last_to_go = self.page(&order, count - 1..count)?.pop();
+        Ok(last_to_go.map_or(Deadline::Never, |entry| self.layout.deadline(entry.score)))
+    }
+
+    /// The length of one member's name, as a guess at the others'.
+    pub fn sample_name_len(&mut self, order: &Order) -> usize {
+        let scores = match order.pending.is_empty() {
+            true => f64::INFINITY..=f64::INFINITY,
+            false => self.pending_scores(),
+        };
+        self.key.walk(scores).next().map_or(0, |entry| entry.member.bytes().len())
     }
 
     /// Part of a zone, by falling score.

@@ -1,31 +1,14 @@
-//! The reads that need no order: counts, single members, deadlines and scans.
+//! The reads that need no order: counts, single members and deadlines.
 
-use super::ExpiringSet;
-use crate::error::{Error, Result};
+use super::view::SetView;
+use crate::error::Result;
 use crate::format::header;
-use crate::format::layout::{Kind, Scores};
+use crate::format::layout::Scores;
 use crate::format::record::BAND;
 use crate::format::time::{Deadline, Millis};
-use crate::server::{Entry, OwnedStr, Str};
+use crate::server::{Entry, Str};
 
-impl ExpiringSet<'_> {
-    /// Reads the set as if its window were at most `window`.
-    pub fn read_within<T>(
-        &mut self,
-        window: Millis,
-        read: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        // With no live member there is no set, and so no wrong kind.
-        if self.layout.kind == Kind::Deadline && self.has_live() {
-            return Err(Error::WithinOnDeadlineSet);
-        }
-        let whole = self.layout;
-        self.layout = whole.within(window);
-        let answer = read(self);
-        self.layout = whole;
-        answer
-    }
-
+impl SetView<'_, '_> {
     /// Live and expired members alike.
     pub fn stored_count(&mut self) -> Result<usize> {
         let records = if self.has_records() { self.key.count(BAND)? } else { 0 };
@@ -42,7 +25,7 @@ impl ExpiringSet<'_> {
     }
 
     pub fn expired_count(&mut self) -> Result<usize> {
-        self.key.count(self.layout.expired(self.now))
+        self.key.count(self.expired_scores())
     }
 
     pub fn live_count(&mut self) -> Result<usize> {
@@ -50,21 +33,21 @@ impl ExpiringSet<'_> {
     }
 
     pub fn pending_count(&mut self) -> Result<usize> {
-        let pending = self.layout.pending(self.now);
+        let pending = self.pending_scores();
         // A preview in microseconds would take records for times.
         let has_records = self.has_records() && pending.contains(BAND.start());
         Ok(self.key.count(pending)? - if has_records { self.key.count(BAND)? } else { 0 })
     }
 
     pub fn has_expired(&mut self) -> bool {
-        self.key.has_any(self.layout.expired(self.now))
+        self.key.has_any(self.expired_scores())
     }
 
     pub fn has_live(&mut self) -> bool {
-        !self.key.walk_back(self.layout.pending(self.now)).is_done() || self.has_persistent()
+        !self.key.walk_back(self.pending_scores()).is_done() || self.has_persistent()
     }
 
-    pub(super) fn has_persistent(&mut self) -> bool {
+    pub fn has_persistent(&mut self) -> bool {
         let header = usize::from(self.header.is_some());
         self.above_times().any(|scores| self.key.has_any(scores))
             || self.key.walk(self.layout.below_times()).advance(header + 1) > header
@@ -90,11 +73,11 @@ impl ExpiringSet<'_> {
         self.live_score(member).is_some()
     }
 
-    pub(super) fn live_score(&mut self, member: &Str) -> Option<f64> {
-        self.stored_score(member).filter(|score| self.layout.is_live(*score, self.now))
+    pub fn live_score(&mut self, member: &Str) -> Option<f64> {
+        self.stored_score(member).filter(|score| self.is_live(*score))
     }
 
-    pub(super) fn stored_score(&mut self, member: &Str) -> Option<f64> {
+    pub fn stored_score(&mut self, member: &Str) -> Option<f64> {
         self.key.score(member).filter(|score| self.is_member(member, *score))
     }
 
@@ -114,32 +97,22 @@ impl ExpiringSet<'_> {
 
     /// The earliest deadline that has yet to pass.
     pub fn next_deadline(&mut self) -> Deadline {
-        let next = self.key.walk(self.layout.pending(self.now)).next();
+        let next = self.key.walk(self.pending_scores()).next();
         self.deadline_of_entry(next)
     }
 
-    /// When the last live member goes.
-    pub fn last_deadline(&mut self) -> Deadline {
-        if self.has_persistent() {
-            return Deadline::Never;
-        }
-        let last = self.key.walk_back(self.layout.pending(self.now)).next();
-        last.map_or(Deadline::At(self.now), |entry| self.layout.deadline(entry.score))
+    /// The latest time among the live members that have one.
+    pub fn latest_time(&mut self) -> Option<Millis> {
+        let last = self.key.walk_back(self.pending_scores()).next()?;
+        Some(self.layout.time(last.score).or_max())
+    }
+
+    /// When the timer first has work here. A header on its own is due for deletion at once.
+    pub fn first_work(&mut self) -> Deadline {
+        if self.is_empty() { Deadline::At(self.now()) } else { self.first_deadline() }
     }
 
     fn deadline_of_entry(&self, entry: Option<Entry>) -> Deadline {
         entry.map_or(Deadline::Never, |entry| self.layout.deadline(entry.score))
-    }
-
-    /// One step of `ZSCAN`, with its arguments after the key: the next cursor, and the live members.
-    pub fn scan(&mut self, options: &[OwnedStr]) -> Result<(OwnedStr, Vec<Entry>)> {
-        if !self.has_live() {
-            return Ok((OwnedStr::integer(0), Vec::new()));
-        }
-        let (cursor, mut found) = self.key.scan(options)?;
-        found.retain(|entry| {
-            self.layout.is_live(entry.score, self.now) && self.is_member(&entry.member, entry.score)
-        });
-        Ok((cursor, found))
     }
 }

@@ -1,65 +1,87 @@
-//! Finding a member's value and holders, and planning changes to their records.
+//! Finding a member's value and holders.
 
-use super::ExpiringSet;
-use super::change::Change;
 use super::holders::Holders;
+use super::view::SetView;
 use crate::error::Result;
-use crate::format::header::{Features, Header};
+use crate::format::header::Features;
 use crate::format::layout::Scores;
 use crate::format::record::{BAND, Content, Record, RecordScores};
 use crate::format::time::Deadline;
 use crate::server::{Entry, OwnedStr, Str, Suffix};
 
-/// The value in `record`, if that is the value record of `member`.
-pub fn value_for(member: &Str, record: &Entry) -> Option<Suffix> {
-    value_length(member, record).map(|length| Suffix::new(record.member.hold(), length))
+/// Values are read ahead only up to this, and this much more for each member.
+const READ_AHEAD_BYTES: usize = 1024 * 1024;
+const READ_AHEAD_BYTES_PER_MEMBER: usize = 256;
+
+/// The values of a list of members, as far as they have been read ahead.
+#[derive(Default)]
+pub struct Values {
+    found: Vec<Option<Suffix>>,
+    is_complete: bool,
 }
 
-fn value_length(member: &Str, record: &Entry) -> Option<usize> {
-    let parsed = Record::parse(record.member.bytes())?;
+impl Values {
+    /// For the member at `index` in the list.
+    pub fn take(
+        &mut self,
+        set: &mut SetView<'_, '_>,
+        index: usize,
+        member: &Str,
+    ) -> Option<Suffix> {
+        match self.found.get_mut(index).and_then(Option::take) {
+            None if !self.is_complete => set.value_of(member),
+            value => value,
+        }
+    }
+}
+
+/// The value in `record`, if that is the value record of `member`.
+pub fn value_in(record: &Str, member: &Str) -> Option<Suffix> {
+    value_length(record, member).map(|length| Suffix::new(record.hold(), length))
+}
+
+fn value_length(record: &Str, member: &Str) -> Option<usize> {
+    let parsed = Record::parse(record.bytes())?;
     Some(parsed.value().filter(|_| parsed.member == member.bytes())?.len())
 }
 
-fn holder_in(entry: &Entry) -> Option<(&[u8], Deadline)> {
-    match Record::parse(entry.member.bytes())?.content {
+pub fn holder_in(record: &Str) -> Option<(&[u8], Deadline)> {
+    match Record::parse(record.bytes())?.content {
         Content::Holder { name, time } => Some((name, time)),
         Content::Value(_) => None,
     }
 }
 
-impl ExpiringSet<'_> {
-    pub fn features(&self) -> Features {
-        self.header.map_or(Features::NONE, Header::features)
-    }
-
-    pub(super) fn has_records(&self) -> bool {
-        self.features().has_records()
-    }
-
+impl SetView<'_, '_> {
     /// `pick` chooses among the scores that the member's records can have.
-    fn find_records(&mut self, member: &Str, pick: fn(RecordScores) -> Scores) -> Vec<Entry> {
+    fn find_records(&mut self, member: &Str, pick: fn(RecordScores) -> Scores) -> Vec<OwnedStr> {
         let member = member.bytes();
-        let is_its_own = |entry: &Entry| {
-            Record::parse(entry.member.bytes()).is_some_and(|record| record.member == member)
+        let is_its_own = |name: &OwnedStr| {
+            Record::parse(name.bytes()).is_some_and(|record| record.member == member)
         };
-        self.key.walk(pick(RecordScores::of(member))).filter(is_its_own).collect()
+        let entries = self.key.walk(pick(RecordScores::of(member)));
+        entries.map(|entry| entry.member).filter(is_its_own).collect()
     }
 
-    pub(super) fn all_records(&mut self, member: &Str) -> Vec<Entry> {
+    /// The records that leave with the member.
+    pub fn all_records(&mut self, member: &Str) -> Vec<OwnedStr> {
         if !self.has_records() {
             return Vec::new();
+        }
+        if self.has_settlements() {
+            return self.call_records(member.bytes());
         }
         self.find_records(member, |scores| scores.value..=scores.holders)
     }
 
-    fn value_records(&mut self, member: &Str) -> Vec<Entry> {
+    pub fn value_records(&mut self, member: &Str) -> Vec<OwnedStr> {
         if !self.features().contains(Features::VALUES) {
             return Vec::new();
         }
         self.find_records(member, |scores| scores.value..=scores.value)
     }
 
-    pub(super) fn holder_records(&mut self, member: &Str) -> Vec<Entry> {
+    pub fn holder_records(&mut self, member: &Str) -> Vec<OwnedStr> {
         if !self.features().contains(Features::HOLDERS) {
             return Vec::new();
         }
@@ -73,44 +95,46 @@ impl ExpiringSet<'_> {
         }
         let score = RecordScores::of(member.bytes()).value;
         self.key.walk(score..=score).find_map(|record| {
-            let length = value_length(member, &record)?;
+            let length = value_length(&record.member, member)?;
             Some(Suffix::new(record.member, length))
         })
     }
 
-    /// The value of each of these stored members.
-    pub fn values_of(&mut self, members: &[Entry]) -> Result<Vec<Option<Suffix>>> {
+    /// Reads ahead for these stored members, if that pays.
+    pub fn values_of(&mut self, members: &[Entry]) -> Result<Values> {
         // One walk over the records beats a seek for each, if it reads little that is not wanted.
         if !self.features().contains(Features::VALUES)
             || members.len() < self.key.len() / 4
             || members.len() < self.stored_count()? / 8 * 7
         {
-            return Ok(members.iter().map(|entry| self.value_of(&entry.member)).collect());
+            return Ok(Values::default());
         }
         let score_of = |entry: &Entry| RecordScores::of(entry.member.bytes()).value as u64;
         let mut wanted: Vec<(u64, usize)> = members.iter().map(score_of).zip(0..).collect();
         wanted.sort_unstable();
         let (mut values, mut wanted) = (vec![None; members.len()], &wanted[..]);
+        let mut budget =
+            READ_AHEAD_BYTES + READ_AHEAD_BYTES_PER_MEMBER * members.len().min(self.key.len());
         for record in self.key.walk(BAND) {
+            let Some(left) = budget.checked_sub(record.member.bytes().len()) else {
+                return Ok(Values { found: values, is_complete: false });
+            };
+            budget = left;
             let score = record.score as u64;
             wanted = &wanted[wanted.iter().take_while(|(other, _)| *other < score).count()..];
             for &(_, index) in wanted.iter().take_while(|(other, _)| *other == score) {
-                if let Some(value) = value_for(&members[index].member, &record) {
+                if let Some(value) = value_in(&record.member, &members[index].member) {
                     values[index].get_or_insert(value);
                 }
             }
         }
-        Ok(values)
+        Ok(Values { found: values, is_complete: true })
     }
 
     /// The holders of a live member with this score and these records.
-    pub(super) fn holders<'r>(&self, score: f64, records: &'r [Entry]) -> Holders<'r> {
-        let recorded = records.iter().filter_map(holder_in);
-        Holders::new(self.layout.time(score), recorded.filter(|(_, time)| self.is_live(*time)))
-    }
-
-    pub(super) fn is_live(&self, time: Deadline) -> bool {
-        self.layout.is_live(self.layout.score(time), self.now)
+    pub fn holders<'r>(&self, score: f64, records: &'r [OwnedStr]) -> Holders<'r> {
+        let recorded = records.iter().filter_map(|record| holder_in(record));
+        Holders::new(self.layout.time(score), recorded.filter(|(_, time)| self.is_live_time(*time)))
     }
 
     /// Each live holder's name and deadline, in order.
@@ -121,64 +145,15 @@ impl ExpiringSet<'_> {
         self.holders(score, &records).in_order().into_iter().map(listed).collect()
     }
 
-    /// Plans to store `value`, and says whether that is a change. A member that joins has none yet.
-    pub(super) fn plan_value(
-        &mut self,
-        member: &Str,
-        value: &Str,
-        joins: bool,
-        change: &mut Change<'_>,
-    ) -> bool {
-        let name = Record { member: member.bytes(), content: Content::Value(value.bytes()) }.name();
-        let old = if joins { Vec::new() } else { self.value_records(member) };
-        if matches!(&old[..], [only] if only.member.bytes() == name) {
-            return false;
-        }
-        change.old_records.extend(old.into_iter().map(|entry| entry.member));
-        let score = RecordScores::of(member.bytes()).value;
-        self.plan_record(Features::VALUES, score, name, change);
-        true
-    }
-
-    /// Plans to turn the member's holder `records` into those of `holders`. Stale ones go.
-    pub(super) fn plan_holders(
-        &self,
-        member: &Str,
-        records: &[Entry],
-        holders: Holders<'_>,
-        change: &mut Change<'_>,
-    ) {
-        let mut unrecorded = holders.into_recorded();
-        for entry in records {
-            match holder_in(entry) {
-                Some((name, time)) if unrecorded.get(name) == Some(&time) => {
-                    _ = unrecorded.remove(name)
-                }
-                _ => change.old_records.push(entry.member.hold()),
-            }
-        }
-        let member = member.bytes();
-        for (name, time) in unrecorded {
-            let name = Record { member, content: Content::Holder { name, time } }.name();
-            self.plan_record(Features::HOLDERS, RecordScores::of(member).holders, name, change);
-        }
-    }
-
-    fn plan_record(&self, feature: Features, score: f64, name: Vec<u8>, change: &mut Change<'_>) {
-        change.new_records.push(Entry { member: OwnedStr::new(name), score });
-        if !self.features().contains(feature) {
-            change.header = change.header.or(self.header).map(|header| header.with(feature));
-        }
-    }
-
     /// The records of holders that have expired. It reads every record.
-    pub(super) fn stale_holder_records(&mut self) -> Vec<OwnedStr> {
+    pub fn stale_holder_records(&mut self) -> Vec<OwnedStr> {
         if !self.features().contains(Features::HOLDERS) {
             return Vec::new();
         }
-        let (layout, now) = (self.layout, self.now);
+        let (layout, now) = (self.layout, self.now());
         let is_stale = |entry: &Entry| {
-            holder_in(entry).is_some_and(|(_, time)| !layout.is_live(layout.score(time), now))
+            holder_in(&entry.member)
+                .is_some_and(|(_, time)| !layout.is_live(layout.score(time), now))
         };
         self.key.walk(BAND).filter(is_stale).map(|entry| entry.member).collect()
     }

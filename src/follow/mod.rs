@@ -1,0 +1,15 @@
+//! Following what native commands and the server do to sets.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `key_events.rs` | keeps the schedule current as native commands change keys |
+//! | `repair.rs` | undoes what those commands do to headers |
+//! | `discover.rs` | finds out what a key holds, after an arrival or in a scan |
+//! | `server_events.rs` | takes in changes of role and rules, flushes and slot migrations |
+
+pub mod discover;
+mod key_events;
+pub mod repair;
+pub mod server_events;
+
+pub use key_events::on_key_event;

@@ -1,0 +1,12 @@
+//! Telling others of a set's changes, as its rule asks: `STREAM`, `PUBLISH`, `LINK` and `FEED`.
+
+pub mod feed;
+mod feed_entry;
+pub mod link;
+pub mod position;
+pub mod publish;
+pub mod reset;
+pub mod stream;
+pub mod target;
+
+pub use feed_entry::FeedEntry;

@@ -1,0 +1,9 @@
+//! What the server tells the module, and the callbacks that the module can ask for.
+
+pub mod after_command;
+pub mod arrivals;
+pub mod callbacks;
+pub mod key_events;
+pub mod kinds;
+pub mod server_events;
+mod timer;

@@ -1,0 +1,111 @@
+//! Server events, reduced to what the module cares about.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use redis_module::raw;
+
+use super::arrivals::{self, watch_for_arrivals};
+use super::key_events;
+use crate::server::version::{has_generic_event_bug, is_valkey};
+use crate::server::{Context, Event, KeyType, Module, Str, guarded};
+
+/// Redis and Valkey give the same ids to different events from here on.
+const REDIS_SLOT_MIGRATION: u64 = 18;
+const VALKEY_SLOT_MIGRATION: u64 = 19;
+const VALKEY_IMPORT_COMPLETED: u64 = 4;
+
+pub(in crate::server) fn subscribe<M: Module>(ctx: &Context) {
+    // LOADING's callback removes KEY, which must not be next in the list that the server is walking.
+    let mut ids = vec![
+        raw::REDISMODULE_EVENT_CRON_LOOP,
+        raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+        raw::REDISMODULE_EVENT_LOADING,
+        raw::REDISMODULE_EVENT_FLUSHDB,
+        raw::REDISMODULE_EVENT_SWAPDB,
+    ];
+    ids.push(if is_valkey() { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION });
+    if has_generic_event_bug() {
+        watch_for_arrivals(ctx);
+    }
+    for id in ids {
+        listen(ctx, id, Some(on_server_event::<M>));
+    }
+    LISTENING_FOR_UNLINKS.store(false, Relaxed);
+    listen_for_unlinks::<M>(ctx, has_generic_event_bug());
+    key_events::subscribe::<M>(ctx);
+}
+
+static LISTENING_FOR_UNLINKS: AtomicBool = AtomicBool::new(false);
+
+/// Ending a subscription that does not exist would make the server call a null pointer.
+fn listen_for_unlinks<M: Module>(ctx: &Context, listening: bool) {
+    if LISTENING_FOR_UNLINKS.swap(listening, Relaxed) != listening {
+        listen(ctx, raw::REDISMODULE_EVENT_KEY, listening.then_some(on_server_event::<M>));
+    }
+}
+
+/// No callback ends the subscription. A server that lacks the event refuses, which does no harm.
+pub(in crate::server) fn listen(ctx: &Context, id: u64, callback: raw::RedisModuleEventCallback) {
+    let event = raw::RedisModuleEvent { id, dataver: 1 };
+    // SAFETY: the context is valid, and the server drops the callback when it unloads us.
+    unsafe { api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, callback) };
+}
+
+unsafe extern "C" fn on_server_event<M: Module>(
+    ctx: *mut raw::RedisModuleCtx,
+    event: raw::RedisModuleEvent,
+    subevent: u64,
+    data: *mut c_void,
+) {
+    // SAFETY: the server passes this call's context, and the data that goes with the event's id.
+    guarded(|| unsafe {
+        let mut ctx = Context::new(ctx);
+        let event = match (event.id, subevent) {
+            (raw::REDISMODULE_EVENT_KEY, _) => {
+                let key = (*data.cast::<raw::RedisModuleKeyInfo>()).key;
+                // Every SET over a string comes this way.
+                let key_type = KeyType::from_raw(api!(RedisModule_KeyType)(key));
+                if !matches!(key_type, KeyType::SortedSet | KeyType::Stream) {
+                    return;
+                }
+                let name = Str::from_raw(api!(RedisModule_GetKeyNameFromModuleKey)(key).cast_mut());
+                return key_events::on_key_unlinked::<M>(&mut ctx, subevent, name);
+            }
+            (raw::REDISMODULE_EVENT_CRON_LOOP, _) => {
+                arrivals::on_cron(ctx.writes_paused());
+                let hz = (*data.cast::<raw::RedisModuleCronLoopInfo>()).hz;
+                return M::on_heartbeat(&mut ctx, (1000 / hz.max(1)).into());
+            }
+            (raw::REDISMODULE_EVENT_LOADING, _) => {
+                // With any subscriber to KEY, a load that replaces a key aborts the server.
+                if has_generic_event_bug() {
+                    listen_for_unlinks::<M>(&ctx, !ctx.is_loading());
+                }
+                Event::RoleChanged
+            }
+            (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, _) => Event::RoleChanged,
+            (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => {
+                Event::Flushed(
+                    Some((*data.cast::<raw::RedisModuleFlushInfo>()).dbnum).filter(|db| *db >= 0),
+                )
+            }
+            (raw::REDISMODULE_EVENT_SWAPDB, _) => {
+                let swap = *data.cast::<raw::RedisModuleSwapDbInfo>();
+                Event::Swapped(swap.dbnum_first, swap.dbnum_second)
+            }
+            (VALKEY_SLOT_MIGRATION, VALKEY_IMPORT_COMPLETED)
+            | (
+                REDIS_SLOT_MIGRATION,
+                raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_COMPLETED,
+            ) => Event::SlotsArrived,
+            (
+                REDIS_SLOT_MIGRATION,
+                raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_FAILED
+                | raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_MIGRATE_COMPLETED,
+            ) => Event::SlotsLeft,
+            _ => return,
+        };
+        M::on_event(&ctx, event);
+    });
+}

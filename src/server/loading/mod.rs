@@ -1,0 +1,8 @@
+//! Loading and unloading, and what is registered then.
+
+// Unit tests have no server to allocate from.
+#[cfg(not(test))]
+mod allocator;
+pub mod config;
+mod info;
+pub mod load;

@@ -1,0 +1,153 @@
+//! The one instance of the module's state, with one way to clear it and one to swap databases.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use lazy_static::lazy_static;
+
+use super::feeds::Feeds;
+use super::key_map::KeyMap;
+use super::scan::Scan;
+use super::waiters::Waiters;
+use super::work::{Repair, Sweep};
+use crate::Db;
+use crate::format::stream_id::StreamId;
+use crate::format::time::Millis;
+use crate::schedule::Schedule;
+use crate::schedule::pacing::Pacer;
+use crate::server::{Context, Global};
+
+lazy_static! {
+    static ref STATE: Global<State> = Global::default();
+}
+/// Commands ask these all the time, and the answer is nearly always no.
+static HAS_REPAIRS: AtomicBool = AtomicBool::new(false);
+static HAS_WAITERS: AtomicBool = AtomicBool::new(false);
+
+#[derive(Default)]
+pub struct State {
+    pub role: Role,
+    pub schedule: Schedule,
+    pub pacer: Pacer,
+    pub scan: Scan,
+    pub feeds: Feeds,
+    pub waiters: Waiters,
+
+    /// Done at the end of the command that caused them, so only a write pause lets them wait.
+    pub repairs: KeyMap<Repair>,
+    /// Resets that feeds are owed, likewise. Each has the time at which to give up.
+    pub fresh_resets: KeyMap<Millis>,
+    /// Those that failed the first time. `notify/reset.rs` bounds them.
+    pub waiting_resets: KeyMap<Millis>,
+    /// These two have at most an entry for each set.
+    pub sweeps: KeyMap<Sweep>,
+    /// Limits with calls that are dated in the future.
+    pub redates: KeyMap<()>,
+    /// How long sweeps may still run before the next heartbeat.
+    pub sweep_credit: Duration,
+
+    /// Valkey reports an overwritten set before it says that a store did it.
+    pub last_overwritten: Option<(Db, Vec<u8>)>,
+    /// Where the running command may have moved a set or a store's result, with no event to say so.
+    pub databases_with_arrivals: BTreeSet<Db>,
+
+    /// These two only ever rise.
+    pub last_token: i64,
+    pub last_feed_created: StreamId,
+
+    pub(super) heartbeat_period: Millis,
+    pub(super) added_since_heartbeat: usize,
+    /// Whether the time before the last heartbeat had a flood of new members.
+    pub(super) flooded: bool,
+    pub(super) expiry_timer_due: Option<Millis>,
+    pub(super) waiters_timer_due: Option<Millis>,
+}
+
+/// `body` must not touch the keyspace, which can raise events that need the state too.
+pub fn with<T>(body: impl FnOnce(&mut State) -> T) -> T {
+    STATE.with(|state| {
+        let result = body(state);
+        HAS_REPAIRS.store(!state.repairs.is_empty(), Relaxed);
+        HAS_WAITERS.store(state.waiters.len() > 0, Relaxed);
+        result
+    })
+}
+
+/// For crash reports, which can interrupt anything.
+pub fn try_with<T>(body: impl FnOnce(&State) -> T) -> Option<T> {
+    STATE.try_lock().map(|state| body(&state))
+}
+
+pub fn has_repairs() -> bool {
+    HAS_REPAIRS.load(Relaxed)
+}
+
+pub fn has_waiters() -> bool {
+    HAS_WAITERS.load(Relaxed)
+}
+
+impl State {
+    /// For a key that holds no set any more.
+    pub fn forget(&mut self, db: Db, key: &[u8]) {
+        self.schedule.forget(db, key);
+        self.sweeps.remove(db, key);
+        self.redates.remove(db, key);
+    }
+
+    /// Whether this node keeps a schedule, and `key` is not in it.
+    pub fn lacks(&self, db: Db, key: &[u8]) -> bool {
+        self.role != Role::Idle && self.schedule.info(db, key).is_none()
+    }
+
+    /// Forgets the keys of one database, or of all.
+    pub fn clear(&mut self, db: Option<Db>) {
+        self.schedule.clear(db);
+        self.repairs.clear(db);
+        self.fresh_resets.clear(db);
+        self.waiting_resets.clear(db);
+        self.sweeps.clear(db);
+        self.redates.clear(db);
+        self.feeds.end_all(db);
+        self.last_overwritten = None;
+        self.waiters.wake_all();
+    }
+
+    /// Work follows the values. Waiters and feeds' readers stay with their database's number.
+    pub fn swap(&mut self, first: Db, second: Db) {
+        self.schedule.swap(first, second);
+        self.repairs.swap(first, second);
+        self.fresh_resets.swap(first, second);
+        self.waiting_resets.swap(first, second);
+        self.sweeps.swap(first, second);
+        self.redates.swap(first, second);
+        self.feeds.end_all(Some(first));
+        self.feeds.end_all(Some(second));
+        if !self.databases_with_arrivals.is_empty() {
+            self.databases_with_arrivals.extend([first, second]);
+        }
+        self.waiters.wake_all();
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Role {
+    /// Loaded, and waiting for the first heartbeat.
+    #[default]
+    Unknown,
+    /// A primary that is not loading.
+    Expiring,
+    /// Keeps no schedule: a scan builds one on promotion, or at the end of the load.
+    Idle,
+}
+
+impl Role {
+    pub fn of(ctx: &Context) -> Self {
+        if ctx.is_primary() && !ctx.is_loading() { Self::Expiring } else { Self::Idle }
+    }
+}
+
+/// Whether the module may write by itself. Timers also fire on replicas and during a pause.
+pub fn may_write(ctx: &Context) -> bool {
+    Role::of(ctx) == Role::Expiring && !ctx.writes_paused()
+}
