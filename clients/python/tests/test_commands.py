@@ -10,6 +10,7 @@ from expset import (
     FOREVER,
     NEVER,
     AsyncExpset,
+    Budget,
     Entry,
     Expset,
     Info,
@@ -168,6 +169,35 @@ def check_inspection(sets, key):
         sets.add(name, "a", HOUR)
     found = scan_all(lambda cursor: sets.scankeys(cursor, match=f"{key}:*", count=50))
     assert set(found) == keys
+
+
+def check_leases(sets, key):
+    token = sets.acquire(key, "job", HOUR, "first", value="v")
+    assert sets.acquire(key, "job", HOUR, "second") is None
+    assert sets.acquire(key, "other", HOUR, "second", maxcard=1) is None
+    assert sets.acquire(key, "job", HOUR, "first") > token > 0
+    assert sets.entries(key) == [Entry("job", "v")]
+
+
+def check_budgets(sets, key):
+    calls = Budget(f"{{{key}}}:calls", (2, HOUR), (5, 2 * HOUR))
+    tokens = Budget(f"{{{key}}}:tokens", (10, HOUR), weight=8)
+    first = sets.mallow([calls, tokens], id="first")
+    assert first and [(use.used, use.remaining) for use in first.limits] == [(1, 1), (1, 4), (8, 2)]
+    refused = sets.mallow([calls, tokens])
+    assert not refused and is_about(refused.retry_after, HOUR)
+    assert is_about(refused.limits[1].next_after, 2 * HOUR)
+    assert (sets.settle(tokens.key, "first", 2), sets.settle(tokens.key, "x", 2)) == (True, False)
+    assert sets.mallow([calls, tokens], peek=True)
+    assert sets.allow(tokens.key, (10, HOUR), weight=8, id="first").remaining == 8
+    assert sets.mallow([Budget(tokens.key, (10, HOUR), weight=11)]).retry_after == FOREVER
+
+
+def check_feeds(sets, key):
+    feed = f"feed:{{{key}}}"
+    start = sets.snapshot(key, feed, with_epoch=True)
+    assert sets.feedcheck((feed, start.epoch, start.id)) == [True]
+    assert sets.feedcheck((feed, start.epoch + 1, start.id)) == [False]
 
 
 CHECKS = [check for name, check in globals().items() if name.startswith("check_")]

@@ -1,5 +1,6 @@
 """Turns Python values into the arguments of a command."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
@@ -40,6 +41,18 @@ def seconds(duration: timedelta) -> str:
             f"a duration must be a timedelta, as in timedelta(seconds=30): {duration!r}"
         )
     return "inf" if duration == FOREVER else f"{duration.total_seconds():.6f}"
+
+
+def waiting_time(wait: timedelta | None) -> float:
+    """In seconds. None and zero both mean that nothing waits."""
+    waits = 0.0 if wait is None else float(seconds(wait))
+    if waits < 0:
+        raise ValueError(f"wait cannot be negative: {wait!r}")
+    return waits
+
+
+def limit_arguments(limits: Iterable[tuple[int, timedelta]]) -> list[Argument]:
+    return [part for limit, window in limits for part in (limit, seconds(window))]
 
 
 def unix_ms(time: datetime) -> int:

@@ -1,21 +1,45 @@
 """What the command methods share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, cast
 
 from . import _replies as replies
-from ._arguments import Argument
-from ._driver import Driver
+from ._arguments import Argument, Data
+from ._driver import Command
 from ._results import Entry, Text
+from ._session import Sessions
+from ._session.job import now
+from ._session.waiter import Waiter
 
 
 class Base(Generic[Text]):
-    def __init__(self, driver: Driver[Any], binary: bool) -> None:
-        self._driver = driver
+    def __init__(self, sessions: Sessions, binary: bool) -> None:
+        self._sessions, self._driver = sessions, sessions.driver
         self._binary = binary
 
     async def _send(self, name: str, *arguments: Argument, node: Any = None) -> Any:
-        return await self._driver.send(f"EXPSET.{name}", *arguments, node=node)
+        return await self._dispatch(self._driver.command(f"EXPSET.{name}", *arguments), node)
+
+    async def _dispatch(self, command: Command, node: Any = None) -> Any:
+        return await self._driver.send(command, node)
+
+    async def _send_waiting(
+        self,
+        name: str,
+        *arguments: Argument,
+        key: Data,
+        seconds: float,
+        is_final: Callable[[Any], bool],
+        **given: Any,
+    ) -> Any:
+        """The client's socket timeout would cut the wait short, so it is not used."""
+        until, session = now() + seconds, await self._sessions.current()
+        command = self._driver.command(f"EXPSET.{name}", *arguments)
+        place = self._driver.encode(key)
+        return await Waiter(session.budgets, place, command, is_final=is_final, **given).run(until)
+
+    async def _primaries(self) -> list[Any]:
+        return await self._driver.primaries()
 
     def _text(self, data: bytes) -> Text:
         return cast(Text, data if self._binary else self._driver.decode(data))

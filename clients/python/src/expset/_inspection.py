@@ -63,7 +63,7 @@ class Inspection(Base[Text]):
         """One page of the keys that are expiring sets. In a cluster it visits each primary."""
         # The cursor is the primary's index, then that primary's own cursor.
         index, position = map(int, (cursor or "0:0").split(":"))
-        nodes = await self._driver.primaries()
+        nodes = await self._primaries()
         following, keys = await self._send(
             "SCANKEYS", position, *options(match=match, count=count), node=nodes[index]
         )
@@ -74,5 +74,5 @@ class Inspection(Base[Text]):
     @operation
     async def help(self) -> list[str]:
         """A line for each command."""
-        [node, *_] = await self._driver.primaries()
+        [node, *_] = await self._primaries()
         return [line.decode() for line in await self._send("HELP", node=node)]

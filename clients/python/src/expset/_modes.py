@@ -21,6 +21,34 @@ class Awaiting:
     """Marks a class whose `operation` methods return a coroutine."""
 
 
+class Pending(Generic[Result]):
+    """The result of a command that was queued on a pipeline."""
+
+    _outcome: Result | Exception
+
+    def _resolve(self, outcome: Result | Exception) -> None:
+        self._outcome = outcome
+
+    @property
+    def result(self) -> Result:
+        """Raises the command's error, if it had one."""
+        if not hasattr(self, "_outcome"):
+            raise RuntimeError("there is no result until the queue's execute() or read() succeeds")
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+    def __bool__(self) -> bool:
+        raise TypeError("a queued command is neither true nor false: test its .result")
+
+
+class Queuing:
+    """Marks a class whose `operation` methods return a `Pending` result."""
+
+    def _queue(self, method: Coroutine[Any, Any, Result]) -> Pending[Result]:
+        raise NotImplementedError
+
+
 def finish(coroutine: Coroutine[Any, Any, Result]) -> Result:
     try:
         coroutine.send(None)
@@ -39,7 +67,12 @@ class operation(Generic[Parameters, Result]):
         def blocking(*args: Any, **kwargs: Any) -> Result:
             return finish(method(*args, **kwargs))
 
+        @wraps(method)
+        def queuing(queue: Queuing, /, *args: Any, **kwargs: Any) -> Pending[Result]:
+            return queue._queue(method(queue, *args, **kwargs))
+
         self._awaiting = method
+        self._queuing = queuing
         self._blocking = blocking
 
     @overload
@@ -50,6 +83,12 @@ class operation(Generic[Parameters, Result]):
     def __get__(
         self, instance: Awaiting, owner: type
     ) -> Callable[Parameters, Coroutine[Any, Any, Result]]: ...
+    @overload
+    def __get__(self, instance: Queuing, owner: type) -> Callable[Parameters, Pending[Result]]: ...
     def __get__(self, instance: object, owner: type) -> Any:
-        method = self._blocking if issubclass(owner, Blocking) else self._awaiting
+        method: Callable[..., Any] = self._awaiting
+        if issubclass(owner, Blocking):
+            method = self._blocking
+        elif issubclass(owner, Queuing):
+            method = self._queuing
         return method if instance is None else MethodType(method, instance)

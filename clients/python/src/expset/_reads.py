@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Unpack
 
 from . import _replies as replies
-from ._arguments import Data, ListOptions, durations, flags, list_options, options
+from ._arguments import Argument, Data, ListOptions, durations, flags, list_options, options
 from ._base import Base
 from ._modes import operation
 from ._results import FOREVER, Entry, Page, Snapshot, Text
@@ -155,8 +155,18 @@ class Reads(Base[Text]):
         return set(self._texts(await self._send("DIFF", len(keys), *keys)))
 
     @operation
-    async def snapshot(self, key: Data, feed: Data, *, with_values: bool = True) -> Snapshot[Text]:
+    async def snapshot(
+        self, key: Data, feed: Data, *, with_values: bool = True, with_epoch: bool = False
+    ) -> Snapshot[Text]:
         """The set as its feed has told it, and where the feed goes on. `watch` builds on this."""
-        position, reply = await self._send("SNAPSHOT", key, feed, *flags(withvalues=with_values))
-        entries = self._entries(reply, values=with_values)
-        return Snapshot(position.decode(), {entry.member: entry.value for entry in entries})
+        details = flags(withvalues=with_values, withepoch=with_epoch)
+        position, reply, *epoch = await self._send("SNAPSHOT", key, feed, *details)
+        members = {entry.member: entry.value for entry in self._entries(reply, values=with_values)}
+        return Snapshot(position.decode(), members, *epoch)
+
+    @operation
+    async def feedcheck(self, *feeds: tuple[Data, int, str]) -> list[bool]:
+        """For each `(feed, epoch, id)`, whether a reader at that id has missed nothing."""
+        names = [feed for feed, _, _ in feeds]
+        places: list[Argument] = [part for feed in feeds for part in feed[1:]]
+        return [bool(whole) for whole in await self._send("FEEDCHECK", len(feeds), *names, *places)]

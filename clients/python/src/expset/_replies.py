@@ -29,11 +29,3 @@ def fields(reply: list[Any] | dict[bytes, Any]) -> dict[str, Any]:
     """RESP3 has a map, and RESP2 names and values in turn."""
     pairs = reply.items() if isinstance(reply, dict) else rows(reply, 2)
     return {name.decode(): value for name, value in pairs}
-
-
-def stream_entries(reply: Any) -> list[Any]:
-    """The entries in XREAD's reply for one stream."""
-    if not reply:
-        return []
-    [(_, entries)] = reply.items() if isinstance(reply, dict) else reply
-    return list(entries)

@@ -50,6 +50,38 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """One limit of a budget, after a call."""
+
+    key: str | bytes
+    limit: int
+    window: timedelta
+    used: int
+    retry_after: timedelta
+    """How long this limit alone would keep the call waiting."""
+    next_after: timedelta
+    """Until its oldest call ages out."""
+    reset_after: timedelta
+    """Until its newest call ages out."""
+
+    @property
+    def remaining(self) -> int:
+        return max(self.limit - self.used, 0)
+
+
+@dataclass(frozen=True)
+class Admission:
+    """The answer of several budgets. It is true if the call is allowed."""
+
+    allowed: bool
+    retry_after: timedelta
+    limits: list[Usage]
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+@dataclass(frozen=True)
 class Info:
     source: str
     kind: str
@@ -76,6 +108,8 @@ class Snapshot(Generic[Text]):
     """The feed goes on after this entry."""
     members: dict[Text, Text | None]
     """Each member's value, if values were asked for and it has one."""
+    epoch: int | None = None
+    """What `feedcheck` needs, if it was asked for."""
 
 
 @dataclass(frozen=True)

@@ -1,74 +1,107 @@
 """A set's members, and then its changes, through resets, gaps and lost connections."""
 
-import logging
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Generic, Self
 
+from redis.exceptions import MaxClientsReachedError
+
 from . import _replies as replies
-from ._arguments import Data
-from ._driver import Connection, Driver
-from ._errors import NoFeedError, is_transient
-from ._feed import FeedGoneError, FeedReader
+from ._arguments import Argument, Data
+from ._errors import NoFeedError, is_transient, is_unknown_command
 from ._modes import Awaiting, Blocking, finish, operation
 from ._results import Change, Text
+from ._session import Session, Sessions
+from ._session.errand import RETRY_SECONDS, Errand
+from ._session.feed import Subscription
+from ._session.job import Outcome, log, now
+from ._session.reader import Reader
 
-RETRY_SECONDS = 0.25
+POLL_SECONDS = 1.0
+LONGEST_PAUSE = 1.0
 
-log = logging.getLogger("expset")
+
+class _Closed(Exception):
+    """The watch was closed while it waited."""
 
 
 class BaseWatch(Generic[Text]):
     members: dict[Text, Text | None]
     """Each member and its value: the snapshot, plus the changes handed out so far."""
 
+    _session: Session
+
     def __init__(
-        self, driver: Driver[Any], text: Callable[[bytes], Text], key: Data, feed: Data | None
+        self, sessions: Sessions, text: Callable[[bytes], Text], key: Data, feed: Data | None
     ) -> None:
         self.members = {}
-        self._driver = driver
+        self._sessions, self._driver = sessions, sessions.driver
         self._text: Callable[[bytes], Text] = text
-        self._key = driver.encode(key)
-        self._feed = None if feed is None else driver.encode(feed)
+        self._key = self._driver.encode(key)
+        self._feed = None if feed is None else self._driver.encode(feed)
         self._pending: deque[Change[Text]] = deque()
-        self._connection: Connection | None = None
-        self._reader: FeedReader | None = None
-        self._closed = driver.event()
-        self._started = False
+        self._reader: Reader | None = None
+        self._subscription: Subscription | None = None
+        self._wakeup = self._driver.event()
+        self._closed = self._started = False
+        self._trouble: Exception | None = None
+        self._failures = 0
+
+    @property
+    def trouble(self) -> Exception | None:
+        """Why `members` may be out of date, from a failure until the feed is followed again."""
+        subscription = self._subscription
+        if subscription and (subscription.error or subscription.is_confirmed):
+            return subscription.error
+        return self._trouble
 
     @operation
     async def poll(self) -> list[Change[Text]]:
         """The next changes. While connected, it returns within about a second, even with none."""
-        if not self._pending and not self._closed.is_set():
-            await self._advance()
+        if not self._pending and not self._closed:
+            await self._advance(POLL_SECONDS)
         return self._take_all()
 
     @operation
     async def close(self) -> None:
         """Ends the iteration. Another thread or task may call it."""
-        await self._close()
+        self._close()
 
     async def _start(self) -> None:
+        failing_since = 0.0
         try:
-            while not self._reader and not self._closed.is_set():
-                await self._advance()
+            while not self._subscription and not self._closed:
+                await self._advance(0)
+                if self._trouble and not self._subscription:
+                    # The address may be wrong, and waiting for ever would hide that.
+                    failing_since = failing_since or now()
+                    is_full = isinstance(self._trouble, MaxClientsReachedError)
+                    if is_full or now() - failing_since > RETRY_SECONDS:
+                        raise self._trouble
         except BaseException:
-            await self._close()
+            self._close()
             raise
         self._take_all()
-        self._started = True
+        self._started, self._trouble = True, None
 
     async def _next(self) -> Change[Text] | None:
-        while not self._closed.is_set():
+        while not self._closed:
             if self._pending:
                 return self._take()
-            await self._advance()
+            await self._advance(3600)
         return None
 
-    async def _close(self) -> None:
-        self._closed.set()
-        await self._disconnect()
+    def _close(self) -> None:
+        self._closed = True
+        self._wakeup.set()
+        if self._reader:
+            with self._session.lock:
+                reader, self._reader = self._reader, None
+                if self._subscription:
+                    self._subscription.end()
+                if reader:
+                    reader.detach()
 
     def _take(self) -> Change[Text]:
         change = self._pending.popleft()
@@ -81,27 +114,95 @@ class BaseWatch(Generic[Text]):
     def _take_all(self) -> list[Change[Text]]:
         return [self._take() for _ in range(len(self._pending))]
 
-    async def _advance(self) -> None:
-        """Takes one step: reads the feed, or takes a snapshot, or waits after a failure."""
+    async def _advance(self, seconds: float) -> None:
+        """Takes one step: waits for the feed's entries, or takes a snapshot."""
         try:
-            await (self._read(self._reader) if self._reader else self._resynchronize())
-        except FeedGoneError:
-            self._reader = None
-        except BaseException as error:
-            # Also for a cancelled task, whose reply may still arrive.
-            await self._disconnect()
-            if not isinstance(error, Exception):
+            if self._reader and self._subscription:
+                await self._follow(self._reader, self._subscription, seconds)
+            else:
+                await self._resynchronize()
+        except _Closed:
+            pass
+        except Exception as error:
+            self._trouble = error
+            # Once the module has answered, it can be missing only while it reloads.
+            if not (is_transient(error) or (self._started and is_unknown_command(error))):
                 raise
-            if not self._closed.is_set():
-                await self._recover_from(error)
-        if self._closed.is_set():
-            await self._disconnect()
+            log.info("the watch of %r will take a new snapshot: %r", self._key, error)
 
-    async def _read(self, reader: FeedReader) -> None:
-        entries = await reader.read()
-        if entries is None:
-            self._reader = None
-            return
+    async def _follow(self, reader: Reader, subscription: Subscription, seconds: float) -> None:
+        await reader.wait(subscription, seconds)
+        with self._session.lock:
+            entries, has_ended = subscription.take(), not subscription.feed
+        if subscription.is_confirmed:
+            self._trouble, self._failures = None, 0
+        if entries:
+            self._queue_entries(entries)
+        elif has_ended:
+            self._subscription = None
+            if subscription.error:
+                raise subscription.error.with_traceback(None)
+
+    async def _resynchronize(self) -> None:
+        reader = self._reader or await self._attach()
+        await self._pause()
+        if opening := reader.opening():
+            await self._result_of(opening)
+        feed = await self._find_feed()
+        start, members, epoch = await self._ask(
+            "EXPSET.SNAPSHOT", self._key, feed, "WITHVALUES", "WITHEPOCH"
+        )
+        with self._session.lock:
+            if self._closed:
+                return
+            self._subscription = Subscription(self._key, start, self._wakeup)
+            reader.subscribe(self._subscription, feed, epoch, start)
+        self._queue_difference({self._text(m): self._value(v) for m, v in replies.rows(members, 2)})
+
+    async def _attach(self) -> Reader:
+        self._session = await self._sessions.current()
+        with self._session.lock:
+            reader = self._reader = self._session.reader_for(self._key)
+            reader.attach()
+        if self._closed:
+            self._close()
+            raise _Closed
+        return reader
+
+    async def _pause(self) -> None:
+        """Spaces out the snapshots that fail, or after which the feed cannot be followed."""
+        self._wakeup.clear()
+        if self._failures and not self._closed:
+            await self._driver.wait(self._wakeup, min(0.1 * self._failures, LONGEST_PAUSE))
+        self._failures += 1
+        if self._closed:
+            raise _Closed
+
+    async def _find_feed(self) -> bytes:
+        if self._feed is not None:
+            return self._feed
+        rule = await self._ask("EXPSET.RULE", self._key)
+        feed: bytes | None = rule and replies.fields(rule)["feed"]
+        if feed is None:
+            raise NoFeedError(f"no rule in expset.rules gives {self._key!r} a FEED")
+        return feed
+
+    async def _ask(self, name: str, *arguments: Argument) -> Any:
+        command = self._driver.command(name, *arguments)
+        retry_for = 0 if self._started else RETRY_SECONDS
+        errand = Errand(self._session.snapshots, self._key, command, retry_for)
+        try:
+            return await self._result_of(errand.start())
+        finally:
+            errand.withdraw()
+
+    async def _result_of(self, outcome: Outcome) -> Any:
+        while not await self._driver.wait(outcome.done, 0.5):
+            if self._closed:
+                raise _Closed
+        return outcome.result()
+
+    def _queue_entries(self, entries: list[dict[str, Any]]) -> None:
         # Native writes are not in the feed, so an entry can contradict what the caller was told.
         present: dict[Text, bool] = {}
         for change in map(self._change, entries):
@@ -111,44 +212,6 @@ class BaseWatch(Generic[Text]):
                 self._pending.append(replace(change, event="updated" if was_present else "joined"))
             elif was_present:
                 self._pending.append(change)
-
-    async def _resynchronize(self) -> None:
-        feed = await self._find_feed()
-        connection = self._connection
-        if not connection:
-            self._connection = connection = await self._driver.connection_for(self._key)
-            await connection.open()
-        reader = FeedReader(connection, self._key, feed)
-        snapshot = await reader.snapshot()
-        self._queue_difference({self._text(m): self._value(v) for m, v in snapshot.items()})
-        self._reader = reader
-
-    async def _find_feed(self) -> bytes:
-        if self._feed is not None:
-            return self._feed
-        rule = await self._driver.send("EXPSET.RULE", self._key)
-        feed: bytes | None = rule and replies.fields(rule)["feed"]
-        if feed is None:
-            raise NoFeedError(f"no rule in expset.rules gives {self._key!r} a FEED")
-        return feed
-
-    async def _recover_from(self, error: Exception) -> None:
-        if not is_transient(error):
-            raise error
-        log.info("the watch of %r will take a new snapshot: %r", self._key, error)
-        try:
-            # A write through the client makes it find the key's current primary.
-            await self._driver.send("EXPSET.SNAPSHOT", self._key, await self._find_feed())
-        except Exception as failure:
-            # Before the first snapshot the address may be wrong, and waiting would hide that.
-            if not (self._started and is_transient(failure)):
-                raise
-        await self._driver.wait(self._closed, RETRY_SECONDS)
-
-    async def _disconnect(self) -> None:
-        connection, self._connection, self._reader = self._connection, None, None
-        if connection:
-            await connection.close()
 
     def _queue_difference(self, current: dict[Text, Text | None]) -> None:
         for member, value in self.members.items():

@@ -1,6 +1,6 @@
 """The commands that change a set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, Unpack
 
@@ -11,14 +11,18 @@ from ._arguments import (
     Data,
     TouchOptions,
     flags,
+    limit_arguments,
     options,
     seconds,
     unix_ms,
+    waiting_time,
     write_options,
 )
 from ._base import Base
+from ._budgets import Budget, admission, is_decided, mallow_arguments, wait_position
 from ._modes import operation
-from ._results import Entry, Text, Verdict
+from ._results import Admission, Entry, Text, Verdict
+from ._session.link import PATIENCE
 
 
 def _unix_seconds(time: datetime) -> str:
@@ -114,6 +118,28 @@ class Writes(Base[Text]):
         return bool(await self._send("UPDATE", key, member, value))
 
     @operation
+    async def acquire(
+        self,
+        key: Data,
+        member: Data,
+        ttl: timedelta,
+        holder: Data,
+        *,
+        maxcard: int | None = None,
+        value: Data | None = None,
+        wait: timedelta | None = None,
+    ) -> int | None:
+        """Takes a lease, and returns its token or None. `lock` also renews and releases it."""
+        arguments = [key, member, seconds(ttl), holder, *options(maxcard=maxcard, value=value)]
+        if waits := waiting_time(wait):
+            token = await self._send_waiting(
+                "ACQUIRE", *arguments, key=key, seconds=waits, is_final=bool
+            )
+        else:
+            token = await self._send("ACQUIRE", *arguments)
+        return None if token is None else int(token)
+
+    @operation
     async def release(self, key: Data, member: Data, holder: Data) -> int | None:
         """Returns how many holders remain, or None if this one was not live."""
         remaining = await self._send("RELEASE", key, member, holder)
@@ -148,15 +174,47 @@ class Writes(Base[Text]):
         weight: int | None = None,
         peek: bool = False,
         force: bool = False,
+        id: Data | None = None,
     ) -> Verdict:
         """A sliding-window rate limit. Each limit is a pair, as in `(10, timedelta(seconds=1))`."""
         allowed, remaining, retry_ms, reset_ms = await self._send(
             "ALLOW",
             key,
-            *[part for limit, window in limits for part in (limit, seconds(window))],
-            *options(cost=cost, weight=weight),
+            *limit_arguments(limits),
+            *options(cost=cost, weight=weight, id=id),
             *flags(peek=peek, force=force),
         )
         return Verdict(
             bool(allowed), remaining, replies.duration(retry_ms), replies.duration(reset_ms)
         )
+
+    @operation
+    async def mallow(
+        self,
+        budgets: Iterable[Budget],
+        *,
+        id: Data | None = None,
+        peek: bool = False,
+        force: bool = False,
+        wait: timedelta | None = None,
+    ) -> Admission:
+        """Passes all the budgets' limits and records the call in each, or records it in none."""
+        budgets = list(budgets)
+        arguments = mallow_arguments(budgets, id=id, peek=peek, force=force)
+        if not (waits := waiting_time(wait)):
+            return admission(budgets, await self._send("MALLOW", *arguments))
+        reply = await self._send_waiting(
+            "MALLOW",
+            *arguments,
+            key=budgets[0].key,
+            seconds=waits,
+            is_final=is_decided,
+            wait_at=wait_position(budgets),
+            probe_every=None if id is None else PATIENCE,
+        )
+        return admission(budgets, reply)
+
+    @operation
+    async def settle(self, key: Data, id: Data, amount: int) -> bool:
+        """Replaces the cost or weight of the call with that ID. False if there is none."""
+        return bool(await self._send("SETTLE", key, id, amount))

@@ -1,0 +1,164 @@
+"""What the shared conformance cases leave out: Python's own spelling, and bad input."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+import redis
+from servers import until
+from test_watch import take
+
+from expset import (
+    FOREVER,
+    Budget,
+    Expset,
+    HoldLostError,
+    HoldRefusedError,
+    ModuleNotLoadedError,
+)
+
+HOUR, SECOND = timedelta(hours=1), timedelta(seconds=1)
+
+
+@pytest.fixture
+def blocking(connect, server):
+    return connect("blocking", server)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda s: s.hold("k", "a", HOUR, nx=True, rejoin=True), ValueError, "rejoin"),
+        (lambda s: s.hold("k", "a", HOUR, linger=5), TypeError, "timedelta"),
+        (lambda s: s.hold("k", "a", HOUR, linger=-SECOND), ValueError, "negative"),
+        (lambda s: s.hold("k", "a", HOUR, linger=FOREVER), ValueError, "end"),
+        (lambda s: s.hold("k", "a", HOUR).set_value("v"), RuntimeError, "block"),
+        (lambda s: s.hold("k", "a", timedelta()).__enter__(), redis.ResponseError, "ttl"),
+        (lambda s: s.lock("k", "a", HOUR, wait=5), TypeError, "timedelta"),
+        (lambda s: s.lock("k", "a", HOUR, wait=-SECOND), ValueError, "negative"),
+        (lambda s: s.lock("k", "a", HOUR, replicas=-1), ValueError, "replicas"),
+        (lambda s: s.semaphore("k", None, HOUR), TypeError, "slots"),
+        (lambda s: s.semaphore("k", 0, HOUR).__enter__(), redis.ResponseError, "(?i)maxcard"),
+        (lambda s: s.reserve([]), ValueError, "budget"),
+        (lambda s: s.reserve([Budget("k", (1, HOUR))] * 2), ValueError, "own"),
+        (lambda s: Budget("k"), ValueError, "limit"),
+        (lambda s: Budget("k", (1, 60)), TypeError, "timedelta"),
+        (lambda s: Budget("k", (1, HOUR), cost=1, weight=1), ValueError, "both"),
+        (lambda s: Budget("k", (1, HOUR), name='a"\r\n'), ValueError, "name"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(blocking, server, call, error, words):
+    with pytest.raises(error, match=words):
+        call(blocking)
+    assert not server.run("EXISTS", "k")
+
+
+def test_a_value_that_is_refused_costs_neither_the_hold_nor_its_value(sets, key):
+    with sets.hold(key, "a", 3 * SECOND, value="good", rejoin=True) as hold:
+        with pytest.raises(redis.ResponseError, match="too long"):
+            hold.set_value(bytes(2 << 20))
+        sets.rem(key, "a")
+        until(lambda: sets.get(key, "a") == "good")
+        until(lambda: hold.held and not hold.lost.is_set())
+
+
+def test_a_lost_hold_cannot_change_its_successors_value(sets, key):
+    with pytest.raises(HoldLostError), sets.hold(key, "job", HOUR, nx=True) as lease:
+        sets.rem(key, "job")
+        sets.add(key, "job", HOUR, holder="next", value="theirs")
+        lease.set_value("mine")
+    assert sets.get(key, "job") == "theirs" and lease.lost.is_set()
+
+
+def test_a_refusal_does_not_release_a_hold_with_the_same_holder(sets, key):
+    with sets.hold(key, "job", HOUR, nx=True, holder="worker"):
+        with pytest.raises(HoldRefusedError), sets.hold(key, "job", HOUR, nx=True, holder="worker"):
+            pass
+        assert sets.holders(key, "job") == ["worker"]
+
+
+def test_the_commands_can_wait_past_the_socket_timeout(connect, mode, server, key):
+    sets, brief = connect(mode, server, socket_timeout=0.2), timedelta(seconds=0.5)
+    server.run("EXPSET.ADD", key, "job", 0.5)
+    assert sets.acquire(key, "job", HOUR, "holder", wait=HOUR)
+    budgets = [Budget(f"{key}:calls", (1, brief))]
+    assert all(sets.mallow(budgets, wait=HOUR) for _ in range(2))
+
+
+def test_a_reservations_headers_and_refund(blocking, key):
+    calls = Budget(key, (2, HOUR), (5, 2 * HOUR), cost=2, name="calls")
+    tokens = Budget(f"{key}:tokens", (10, HOUR), weight=4)
+    reservation = blocking.reserve([calls, tokens])
+    assert reservation.headers == {
+        "RateLimit-Policy": '"calls-1";q=2;w=3600, "calls-2";q=5;w=7200, "budget2";q=10;w=3600',
+        "RateLimit": '"calls-1";r=0;t=3600, "calls-2";r=3;t=7200, "budget2";r=6;t=3600',
+    }
+    refused = blocking.reserve([calls, tokens])
+    assert not refused and not refused.settle(tokens, 1) and "Retry-After" in refused.headers
+    with pytest.raises(ValueError, match="not one of"):
+        reservation.settle("other", 1)
+    reservation.refund()
+    assert (blocking.sum(key), blocking.sum(tokens.key)) == (0, 0)
+
+
+def test_an_error_in_one_slot_refunds_the_other(connect, cluster, key):
+    sets = connect("blocking", cluster[0], "RedisCluster")
+    good, bad = (Budget(f"{key}:{{{tag}}}", (1, HOUR)) for tag in "ab")
+    sets.add(bad.key, "a deadline set", HOUR)
+    with pytest.raises(redis.ResponseError, match="deadline set"):
+        sets.reserve([good, bad])
+    until(lambda: sets.sum(good.key) == 0)
+
+
+def test_what_the_acl_lacks_is_named(connect, server, key):
+    user = key.replace(":", "")
+    server.run("ACL", "SETUSER", user, "on", ">secret", "~*", "+@all", "-expset.acquire")
+    sets = connect("blocking", server, username=user, password="secret")
+    with pytest.raises(redis.exceptions.NoPermissionError, match=r"add \+expset\.acquire"):
+        sets.lock(key, "job", HOUR).__enter__()
+
+
+def test_what_needs_a_newer_module_says_so(connect, start):
+    sets = connect("blocking", start(module=False))
+
+    def in_transaction():
+        queue = sets.on(sets._driver.client.pipeline())
+        queue.settle("k", "id", 1)
+        queue.execute()
+
+    for call in (
+        sets.lock("k", "a", HOUR).__enter__,
+        sets.lock("k", "a", HOUR, replicas=1).__enter__,
+        lambda: sets.reserve([Budget("k", (1, HOUR))]),
+        in_transaction,
+    ):
+        with pytest.raises(ModuleNotLoadedError, match=r"load expset 0\.3\.0"):
+            call()
+
+
+def recipes():
+    readme = (Path(__file__).parent.parent / "README.md").read_text()
+    return re.findall(r"```python\n(.*?)```", readme.partition("## Recipes")[2], re.DOTALL)
+
+
+def test_the_readmes_recipes(start):
+    server = start()
+    server.run("CONFIG", "SET", "expset.rules", "devices:* FEED feed:{devices:*}")
+    sets = Expset(server.admin)
+    scope = {"sets": sets}
+    exec("\n".join(recipes()), scope)  # noqa: S102
+    with scope["in_room"]("alice", "1"), scope["in_room"]("alice", "2"):
+        with scope["in_room"]("bob", "1"):
+            assert set(sets.members("room:1")) == {"alice", "bob"}
+        assert set(sets.members("rooms-of:alice")) == set(scope["occupied_rooms"]()) == {"1", "2"}
+    assert scope["occupied_rooms"]() == sets.members("rooms-of:alice") == []
+
+    with scope["on_device"]("alice", "phone", "away"), sets.watch("devices:alice") as watch:
+        with scope["on_device"]("alice", "laptop", "online") as laptop:
+            assert scope["status_of"]("alice") == "online"
+            laptop.set_value("busy")
+            assert scope["status_of"]("alice") == "busy"
+            take(watch, 2)
+        assert watch.members == {"phone": "away", "laptop": "busy"}
+    assert scope["status_of"]("nobody") == "offline"

@@ -1,0 +1,270 @@
+"""What holds and watches share, and how it starts and ends."""
+
+import asyncio
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import AsyncExitStack, ExitStack
+from datetime import timedelta
+
+import pytest
+import redis
+import redis.asyncio
+from servers import await_replica, until
+from test_watch import take
+
+from expset import AsyncExpset, Budget, Change, Expset, HoldLostError
+
+HOUR, TTL = timedelta(hours=1), timedelta(seconds=6)
+
+
+def run(server, work, **options):
+    async def main():
+        async with redis.asyncio.Redis(host="127.0.0.1", port=server.port, **options) as client:
+            return await work(AsyncExpset(client))
+
+    return asyncio.run(main())
+
+
+async def eventually(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def test_thousands_of_blocking_holds_take_two_threads(start, key):
+    server = start()
+    client, before = redis.Redis("127.0.0.1", server.port), set(threading.enumerate())
+    with ExitStack() as stack:
+        for number in range(1000):
+            stack.enter_context(Expset(client).hold(key, str(number), HOUR))
+        assert len(set(threading.enumerate()) - before) == 2
+        assert len(server.admin.client_list()) == 2
+    sets = Expset(client)
+    with sets.hold(key, "last", HOUR):
+        pass
+    sets.close()
+    until(lambda: set(threading.enumerate()) <= before, 8)
+    assert server.run("EXPSET.CARD", key) == 0
+
+
+def test_thousands_enter_at_once_while_the_pool_is_full(server, key):
+    async def work(sets):
+        blocked = asyncio.create_task(sets._driver.client.blpop(f"{key}:never"))
+        async with AsyncExitStack() as stack:
+            holds = [sets.hold(key, str(number), 2 * TTL) for number in range(3000)]
+            await asyncio.gather(*(hold.__aenter__() for hold in holds))
+            stack.callback(blocked.cancel)
+            first = server.run("EXPSET.PEXPIRETIME", key, "2999")
+            await eventually(lambda: server.run("EXPSET.PEXPIRETIME", key, "2999") > first)
+            await asyncio.gather(*(hold.__aexit__(None) for hold in holds))
+
+    run(server, work, max_connections=1, socket_timeout=None)
+    assert server.run("EXPSET.CARD", key) == 0
+
+
+def test_asking_is_enough_in_a_loop_that_never_yields(server, key):
+    async def work(sets):
+        async with sets.lock(key, "job", timedelta(seconds=1)) as lease:
+            lost = lease.lost
+            until(lost.is_set)
+            assert not lease.held
+
+    with pytest.raises(HoldLostError):
+        run(server, work)
+
+
+def test_cancelling_at_any_step_leaks_nothing(server, key):
+    async def use(sets, number, steps):
+        helper = [
+            lambda: sets.hold(key, str(number), HOUR, nx=True),
+            lambda: sets.lock(key, "contended", HOUR, wait=HOUR),
+            lambda: sets.semaphore(f"{key}:slots", 2, HOUR, wait=HOUR),
+        ][number % 3]
+
+        async def block():
+            async with helper():
+                await asyncio.sleep(0.002)
+
+        task = asyncio.create_task(block())
+        for pause in steps:
+            await asyncio.sleep(pause)
+            task.cancel()
+        [outcome] = await asyncio.gather(task, return_exceptions=True)
+        assert outcome is None or isinstance(outcome, asyncio.CancelledError)
+
+    async def work(sets):
+        pauses = random.Random(1)
+        for _ in range(20):
+            steps = [[pauses.choice([0, 0.001, 0.004, 0.01]) for _ in range(3)] for _ in range(9)]
+            await asyncio.gather(*(use(sets, *each) for each in enumerate(steps)))
+        await eventually(lambda: not server.run("EXISTS", key, f"{key}:slots"))
+
+    run(server, work)
+
+
+def test_a_cancelled_reservation_is_refunded(server, key):
+    async def work(sets):
+        budgets = [Budget(key, (100, HOUR))]
+        await sets.reserve(budgets)
+        task = asyncio.create_task(sets.reserve(budgets))
+        await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+        await eventually(lambda: server.run("EXPSET.SUM", key) == 1)
+
+    run(server, work)
+
+
+PROGRAMS = {
+    "asyncio": """
+async def stay(sets, number):
+    async with sets.hold(key, str(number), HOUR), sets.watch(key) as watch:
+        async for _ in watch:
+            pass
+
+async def main():
+    async with redis.asyncio.Redis(host="127.0.0.1", port=port) as client:
+        sets = expset.AsyncExpset(client)
+        tasks = [asyncio.create_task(stay(sets, number)) for number in range(20)]
+        while await sets.card(key) < 20:
+            await asyncio.sleep(0.01)
+
+asyncio.run(main())
+asyncio.run(main())
+""",
+    "fork": """
+sets = expset.Expset(redis.Redis("127.0.0.1", port))
+with sets.hold(key, "parent", HOUR):
+    if not (child := os.fork()):
+        with sets.hold(key, "child", HOUR):
+            count = sets.card(key)
+        os._exit(count)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
+""",
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_that_ends_or_forks_leaves_nothing(server, key, name):
+    start = "import asyncio, datetime, os, redis.asyncio, expset\n"
+    start += f"key, port, HOUR = {key!r}, {server.port}, {HOUR!r}\n"
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", start + PROGRAMS[name]]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert server.run("EXPSET.CARD", key) == 0
+
+
+def test_ctrl_c_ends_a_wait(start, key):
+    server = start()
+    sets = Expset(redis.Redis("127.0.0.1", server.port))
+    sets.add(key, "job", HOUR)
+
+    def interrupt():
+        until(lambda: server.admin.info("clients")["blocked_clients"])
+        os.kill(os.getpid(), signal.SIGUSR1)
+
+    previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    threading.Thread(target=interrupt).start()
+    try:
+        with pytest.raises(KeyboardInterrupt), sets.lock(key, "job", HOUR, wait=HOUR):
+            pass
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    until(lambda: not server.admin.info("clients")["blocked_clients"])
+
+
+def test_select_moves_the_holds_and_watches_of_a_single_connection(server, key):
+    with redis.Redis("127.0.0.1", server.port, single_connection_client=True) as client:
+        client.select(2)
+        sets = Expset(client)
+        with sets.hold(key, "a", HOUR), sets.watch(key) as watch:
+            assert list(watch.members) == sets.members(key) == ["a"]
+            assert server.run("EXPSET.CARD", key) == 0
+
+
+def test_watches_that_come_and_go_on_a_busy_feed_miss_and_repeat_nothing(server, key):
+    keys = [f"shared:{{{key}}}:{number}" for number in range(3)]
+
+    async def follow(sets, name, delay):
+        await asyncio.sleep(delay)
+        async with sets.watch(name) as watch:
+            expected = len(watch.members)
+            while expected < 200:
+                change = await anext(watch)
+                assert (change.event, change.member) == ("joined", str(expected))
+                expected += 1
+
+    async def work(sets):
+        delays = random.Random(2)
+        async with asyncio.timeout(60), asyncio.TaskGroup() as group:
+            for name in keys * 10:
+                group.create_task(follow(sets, name, delays.random() / 3))
+            for number in range(200):
+                for name in keys:
+                    await sets.add(name, str(number), HOUR)
+
+    run(server, work)
+
+
+def test_a_watch_that_is_not_read_keeps_little_and_catches_up(sets, key):
+    with sets.watch(key) as read, sets.watch(key) as unread:
+        for letter in "abcdefghijkl":
+            sets.add(key, "a", HOUR, value=letter * 1_000_000)
+            take(read, 1)
+        assert take(unread, 1) == [Change("joined", "a", "l" * 1_000_000)]
+
+
+def test_one_broken_feed_leaves_the_other_watches_alone(sets, server, key):
+    with sets.watch(key) as broken, sets.watch(f"{key}:other") as sound:
+        server.run("SET", f"feed:{{{key}}}", "not a stream")
+        sets.add(f"{key}:other", "a", HOUR)
+        assert take(sound, 1)[0].at and sound.trouble is None
+        with pytest.raises(redis.ResponseError, match="WRONGTYPE"):
+            take(broken, 1)
+        assert "WRONGTYPE" in str(broken.trouble)
+
+
+def test_a_hold_follows_its_key_through_a_half_moved_slot(connect, cluster):
+    target, source, _ = cluster
+    key = next(
+        name
+        for name in (f"half-moved:{number}" for number in range(99))
+        if source.run("CLUSTER", "KEYSLOT", name) > 8191
+    )
+    slot = source.run("CLUSTER", "KEYSLOT", key)
+    with connect("blocking", source, "RedisCluster").lock(key, "job", TTL):
+        target.run("CLUSTER", "SETSLOT", slot, "IMPORTING", source.run("CLUSTER", "MYID"))
+        source.run("CLUSTER", "SETSLOT", slot, "MIGRATING", target.run("CLUSTER", "MYID"))
+        source.run("MIGRATE", "127.0.0.1", target.port, key, 0, 5000)
+
+        def deadline():
+            asking = target.admin.pipeline(transaction=False).execute_command("ASKING")
+            return asking.execute_command("EXPSET.PEXPIRETIME", key, "job").execute()[1]
+
+        first = deadline()
+        until(lambda: deadline() > first)
+    assert deadline() == -2
+    for node in (target, source):
+        node.run("CLUSTER", "SETSLOT", slot, "STABLE")
+
+
+def test_they_leave_a_primary_that_sentinel_has_replaced_but_cannot_demote(connect, start, key):
+    primary = start("rename-command SLAVEOF ''\nrename-command REPLICAOF ''")
+    replica = start(f"replicaof 127.0.0.1 {primary.port}")
+    await_replica(primary)
+    sentinel = start(f"sentinel monitor main 127.0.0.1 {primary.port} 1", sentinel=True)
+    until(lambda: "'ok'" in str(sentinel.run("SENTINEL", "REPLICAS", "main")))
+    sets = connect("blocking", sentinel, "Sentinel")
+    with sets.hold(key, "a", TTL, rejoin=True), sets.watch(key) as watch:
+        await_replica(primary)
+        sentinel.run("SENTINEL", "FAILOVER", "main")
+        until(lambda: replica.run("ROLE")[0] == "master")
+        replica.run("EXPSET.ADD", key, "b", 3600)
+        promoted = time.time()
+        until(lambda: watch.poll() is not None and "b" in watch.members)
+        until(lambda: replica.run("EXPSET.PEXPIRETIME", key, "a") / 1000 > promoted + 6)

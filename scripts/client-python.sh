@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Usage: client-python.sh build | check | package FOLDER
+#   build     installs the tools, and the package for the conformance driver
+#   check     lints and tests it and the LLM gateway, and runs its README's example from a wheel
+#   package   builds the wheel in FOLDER
+set -euo pipefail
+if [[ ${1:-} == package && -n ${2:-} ]]; then
+    destination=$(realpath -m "$2")
+fi
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/client-tools.sh
+source scripts/client-tools.sh
+
+package=clients/python
+gateway=examples/llm-gateway
+pytest=("$venv/bin/pytest" --quiet --tb=short -p no:cacheprovider)
+
+build() {
+    scripts/deps.sh python
+    prepare_python
+}
+
+# Usage: build_wheel FOLDER
+build_wheel() {
+    mkdir -p "$1"
+    "$venv/bin/pip" wheel --quiet --no-deps --no-build-isolation --wheel-dir "$1" "$package/"
+}
+
+check_wheel() {
+    build_wheel "$outside"
+    python3 -m venv --without-pip "$outside/venv"
+    "$venv/bin/pip" --python "$outside/venv/bin/python" install --quiet --no-compile "$outside"/*.whl
+    first_block python "$package/README.md" >"$outside/example.py"
+    check_readme "$package/README.md" "$outside/venv/bin/python" "$outside/example.py"
+}
+
+# Usage: await_tests PROCESS_ID LOG
+await_tests() {
+    wait "$1" || { cat "$2"; exit 1; }
+    tail -n 1 "$2"
+}
+
+check() {
+    scripts/deps.sh server
+    # The tests start servers from folders of their own.
+    REDIS_SERVER=$(realpath -s "$(command -v "${REDIS_SERVER:-redis-server}")")
+    EXPSET_MODULE=$(realpath "${EXPSET_MODULE:-target/release/libexpset.so}")
+    export REDIS_SERVER EXPSET_MODULE
+    outside=$(mktemp -d)
+    trap 'wait; rm -rf "$outside"' EXIT
+
+    # The tests mostly wait, so they run in two halves beside the other steps.
+    local half=("$package"/tests/test_{failover,hold,session,watch}.py) first second
+    "${pytest[@]}" "${half[@]}" >"$outside/first.log" 2>&1 &
+    first=$!
+    "${pytest[@]}" "$package" "${half[@]/#/--ignore=}" >"$outside/second.log" 2>&1 &
+    second=$!
+
+    step "Python: lint"
+    "$venv/bin/ruff" check "$package" "$gateway"
+    "$venv/bin/ruff" format --check --exclude '*.md' "$package" "$gateway"
+    "$venv/bin/mypy" --strict "$package"/{src,conformance,tests/typing_examples.py} \
+        "$gateway"/{gateway,model}.py
+
+    step "Python: the wheel, installed elsewhere"
+    check_wheel
+
+    step "Python: the LLM gateway"
+    scripts/with-server.sh "${pytest[@]}" "$gateway"
+
+    step "Python: tests"
+    await_tests "$first" "$outside/first.log"
+    await_tests "$second" "$outside/second.log"
+}
+
+case ${1:-}:$# in
+    build:*) build ;;
+    check:1) build; check ;;
+    package:2) build; build_wheel "$destination" ;;
+    *) echo "Usage: $0 build | check | package FOLDER" >&2; exit 2 ;;
+esac
