@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
@@ -81,8 +81,10 @@ class Gateway:
             headers = {**reservation.headers, "Retry-After": "1"}
             raise HTTPException(429, "Too many calls at once.", headers) from None
         finally:
-            # A call that failed still counts as a request, but used no tokens.
-            await reservation.settle(tokens, tokens_used)
+            # A call that failed still counts as a request, but used no tokens. If the server is
+            # away, the reservation stands, which errs on the safe side.
+            with suppress(RedisError):
+                await reservation.settle(tokens, tokens_used)
         response.headers.update(reservation.headers)
         return completion
 

@@ -143,8 +143,9 @@ with sets.hold(key, "parent", HOUR):
     if not (child := os.fork()):
         with sets.hold(key, "child", HOUR):
             count = sets.card(key)
-        os._exit(count)
+        raise SystemExit(count)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
+    assert sets.members(key) == ["parent"]
 """,
 }
 

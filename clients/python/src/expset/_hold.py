@@ -1,6 +1,7 @@
 """Keeps a member alive while a block runs, and says when it no longer can."""
 
 import asyncio
+import os
 import threading
 import uuid
 from datetime import timedelta
@@ -242,7 +243,8 @@ class BaseHold(Generic[Event]):
 
     async def _leave(self, block_failed: bool) -> None:
         pulse, heartbeat = self._pulse, self._session.heartbeat
-        if not pulse or self._has_left:
+        # A forked process leaves its parent's block when it ends.
+        if not pulse or self._has_left or self._session.runtime.process != os.getpid():
             return
         with self._session.lock:
             self._has_left = True

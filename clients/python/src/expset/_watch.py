@@ -128,7 +128,7 @@ class BaseWatch(Generic[Text]):
             # Once the module has answered, it can be missing only while it reloads.
             if not (is_transient(error) or (self._started and is_unknown_command(error))):
                 raise
-            log.info("the watch of %r will take a new snapshot: %r", self._key, error)
+            log.info("the watch of %r will take a new snapshot: %s", self._key, error)
 
     async def _follow(self, reader: Reader, subscription: Subscription, seconds: float) -> None:
         await reader.wait(subscription, seconds)

@@ -1,6 +1,7 @@
 """Background work that starts when it is needed, and ends when it has been idle for a while."""
 
 import logging
+import os
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -27,6 +28,7 @@ class Runtime:
 
     def __init__(self, driver: Driver[Any]) -> None:
         self.driver = driver
+        self.process = os.getpid()
         self.lock = threading.RLock()
         self.running: set[Job] = set()
         self.is_ending = False

@@ -137,7 +137,7 @@ class Lane(Job):
         self._patience.failed(error)
         self._failures += 1
         if self._failures == 2:
-            log.warning("cannot reach the server, and will try again: %r", error)
+            log.warning("cannot reach the server, and will try again: %s", error)
         await self._topology.survey(self._address, patience)
         with self._lock:
             for call in self._take_queue():

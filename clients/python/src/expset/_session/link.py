@@ -1,5 +1,6 @@
 """A connection of the package's own."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -33,7 +34,7 @@ class Link:
         self._driver = driver
         self.connection = connection
         self.opened_at = now()
-        self._closed = False
+        self._process = os.getpid()
 
     async def open(self, patience: float) -> None:
         try:
@@ -43,7 +44,8 @@ class Link:
             raise
 
     async def send(self, payload: bytes, patience: float) -> None:
-        if self._closed or not self.connection.is_connected:
+        # redis-py would reconnect without a word, or share the socket with a forked process.
+        if not self.connection.is_connected or self._process != os.getpid():
             raise redis.ConnectionError("the connection was closed")
         sending = self.connection.send_packed_command([payload], check_health=False)
         await self._driver.bounded(sending, patience)
@@ -64,7 +66,6 @@ class Link:
         return replies[0]
 
     async def close(self) -> None:
-        self._closed = True
         with suppress(Exception):
             await self._driver.disconnect(self.connection)
 

@@ -181,7 +181,7 @@ class Reader(Job):
         self._patience.failed(error)
         self._failures += 1
         if self._failures == 2:
-            log.warning("the watches cannot follow their feeds: %r", error)
+            log.warning("the watches cannot follow their feeds: %s", error)
         with self._lock:
             self._fail(error)
         if isinstance(error, AskError):

@@ -101,7 +101,7 @@ class Topology:
                 finally:
                     await link.close()
             except Exception as error:  # noqa: BLE001 - the next node may answer
-                log.debug("%s:%d did not list the slots: %r", *address, error)
+                log.debug("%s:%d did not list the slots: %s", *address, error)
             else:
                 return self._learn(ranges, address[0])
 
