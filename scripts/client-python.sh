@@ -13,7 +13,7 @@ source scripts/client-tools.sh
 
 package=clients/python
 gateway=examples/llm-gateway
-pytest=("$venv/bin/pytest" --quiet --tb=short -p no:cacheprovider)
+pytest=("$venv/bin/pytest" --quiet --tb=short --disable-warnings -p no:cacheprovider)
 
 build() {
     scripts/deps.sh python
@@ -34,12 +34,6 @@ check_wheel() {
     check_readme "$package/README.md" "$outside/venv/bin/python" "$outside/example.py"
 }
 
-# Usage: await_tests PROCESS_ID LOG
-await_tests() {
-    wait "$1" || { cat "$2"; exit 1; }
-    tail -n 1 "$2"
-}
-
 check() {
     scripts/deps.sh server
     # The tests start servers from folders of their own.
@@ -50,7 +44,7 @@ check() {
     trap 'wait; rm -rf "$outside"' EXIT
 
     # The tests mostly wait, so they run in two halves beside the other steps.
-    local half=("$package"/tests/test_{failover,hold,session,watch}.py) first second
+    local half=("$package"/tests/test_{failover,hold,session,watch}.py) first second status=0
     "${pytest[@]}" "${half[@]}" >"$outside/first.log" 2>&1 &
     first=$!
     "${pytest[@]}" "$package" "${half[@]/#/--ignore=}" >"$outside/second.log" 2>&1 &
@@ -69,8 +63,10 @@ check() {
     scripts/with-server.sh "${pytest[@]}" "$gateway"
 
     step "Python: tests"
-    await_tests "$first" "$outside/first.log"
-    await_tests "$second" "$outside/second.log"
+    wait "$first" || status=$?
+    wait "$second" || status=$?
+    cat "$outside"/{first,second}.log
+    return "$status"
 }
 
 case ${1:-}:$# in

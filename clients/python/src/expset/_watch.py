@@ -1,5 +1,6 @@
 """A set's members, and then its changes, through resets, gaps and lost connections."""
 
+import asyncio
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -131,7 +132,13 @@ class BaseWatch(Generic[Text]):
             log.info("the watch of %r will take a new snapshot: %s", self._key, error)
 
     async def _follow(self, reader: Reader, subscription: Subscription, seconds: float) -> None:
-        await reader.wait(subscription, seconds)
+        try:
+            await reader.wait(subscription, seconds)
+        except asyncio.CancelledError:
+            # Most likely nobody will read again, so the reader keeps nothing more for this watch.
+            with self._session.lock:
+                subscription.end()
+            raise
         with self._session.lock:
             entries, has_ended = subscription.take(), not subscription.feed
         if subscription.is_confirmed:
