@@ -8,7 +8,7 @@ import time
 import uuid
 from datetime import timedelta
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from limits.storage import RedisClusterStorage, RedisSentinelStorage, RedisStorage
 
@@ -19,15 +19,17 @@ __all__ = ["ExpsetClusterStorage", "ExpsetSentinelStorage", "ExpsetStorage"]
 
 MAX_COST = 10_000
 
+# The Redis storage keeps a list under its own prefix, which may still be there.
+PREFIX = "LIMITS-EXPSET"
 
-class ExpsetStorage(RedisStorage):
-    """One server: a Redis URL with `expset+` before it."""
+# A real subclass would get copies of RedisStorage's methods, and hide the cluster storage's own.
+if TYPE_CHECKING:
+    _Storage = RedisStorage
+else:
+    _Storage = object
 
-    STORAGE_SCHEME = ["expset+redis", "expset+rediss", "expset+redis+unix"]  # noqa: RUF012
 
-    # The Redis storage keeps a list under its own prefix, which may still be there.
-    PREFIX = "LIMITS-EXPSET"
-
+class _MovingWindow(_Storage):
     def __init__(self, uri: str, *, key_prefix: str = PREFIX, **options: Any) -> None:
         super().__init__(uri.removeprefix("expset+"), key_prefix=key_prefix, **options)
 
@@ -60,9 +62,13 @@ class ExpsetStorage(RedisStorage):
         return asked_at + usage.next_after.total_seconds() - expiry, usage.used
 
 
-class ExpsetClusterStorage(ExpsetStorage, RedisClusterStorage):
+class ExpsetStorage(_MovingWindow, RedisStorage):
+    STORAGE_SCHEME = ["expset+redis", "expset+rediss", "expset+redis+unix"]  # noqa: RUF012
+
+
+class ExpsetClusterStorage(_MovingWindow, RedisClusterStorage):
     STORAGE_SCHEME = ["expset+redis+cluster"]  # noqa: RUF012
 
 
-class ExpsetSentinelStorage(ExpsetStorage, RedisSentinelStorage):
+class ExpsetSentinelStorage(_MovingWindow, RedisSentinelStorage):
     STORAGE_SCHEME = ["expset+redis+sentinel"]  # noqa: RUF012
