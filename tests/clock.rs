@@ -43,9 +43,11 @@ fn a_call_from_a_clock_that_was_ahead_locks_a_limit_for_one_window_at_most() {
             server.ok(&format!("EXPSET.ALLOW partly 10 60 {amount} 1"));
             server.load((0..500).map(|_| format!("EXPSET.ALLOW spent 1000 60 {amount} 2")));
             server.set_clock(0);
-            let before = server.digest();
-            server.ok(&format!("EXPSET.ALLOW spent 1000 60 {amount} 1 PEEK"));
-            assert_eq!(server.digest(), before);
+            // A peek writes nothing itself, though the timer may mend the set after it.
+            let (before, peek) =
+                (server.digest(), format!("EXPSET.ALLOW spent 1000 60 {amount} 1 PEEK"));
+            server.check(&format!("MULTI\n{peek}\nDEBUG DIGEST"));
+            assert_eq!(server.ok("EXEC").items()[1].text(), before);
             server.check(&format!(
                 "EXPSET.ALLOW partly 10 60 {amount} 9 => [1 0 0 60000]
                  EXPSET.ALLOW spent 1000 60 {amount} 1 => [0 0 60000 60000]

@@ -40,6 +40,10 @@ impl Place {
         if server.ok("TYPE all").matches("string") {
             server.ok("DEL all");
         }
+        // The server does not say how far it has trimmed, so the check needs an entry to go by.
+        if cause.ends_with("MAXLEN 0") {
+            server.ok("EXPSET.ADD room:1 anchor 999");
+        }
         let new = Self::in_room(server);
         server.ok("EXPSET.ADD room:1 later 999");
         assert!(new.holds(server), "a new snapshot after {cause}");

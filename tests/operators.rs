@@ -119,7 +119,9 @@ fn a_shadowed_rule_is_accepted_with_a_warning() {
 fn a_name_that_is_probably_a_mistake_is_accepted_with_a_warning() {
     let warnings = |server: &Server, name: &str| {
         let log = server.log();
-        log.lines().filter(|line| line.contains(" # <expset>") && line.contains(name)).count()
+        log.lines()
+            .filter(|line| line.contains(" # <module> expset: rule") && line.contains(name))
+            .count()
     };
     let server = Setup::default().rules("a:* STREAM left FEED feed:*; b:* STREAM left").start();
     assert_eq!(warnings(&server, ""), 0);
