@@ -3,8 +3,8 @@
 # engine or image registry: it makes stand-ins for the Redis and Rust images.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-((EUID == 0)) || { echo "This needs root, for debootstrap and chroot." >&2; exit 1; }
-scripts/deps.sh compiler server buildah debootstrap
+((EUID == 0)) || { echo "This needs root, to build in a chroot." >&2; exit 1; }
+scripts/deps.sh compiler server buildah
 
 work=$(mktemp -d)
 # The server runs as its own user, and must reach its files.
@@ -15,18 +15,37 @@ export CONTAINERS_STORAGE_CONF=$work/storage.conf BUILDAH_ISOLATION=chroot
 
 fail() { echo "test-image: $*" >&2; exit 1; }
 
+# Usage: copy_packages ROOT PACKAGE...
+# Makes a small Debian of these installed packages, the essential ones, and all that they need.
+copy_packages() {
+    local root=$1 essential packages package
+    mapfile -t essential < <(dpkg-query -Wf '${Essential} ${Package}\n' | sed -n 's/^yes //p')
+    mapfile -t packages < <(apt-cache depends --recurse --important --installed "${essential[@]}" "${@:2}" |
+        grep -xFf <(dpkg-query -Wf '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p') | sort -u)
+    mkdir -p "$root"/usr/{bin,sbin,lib,lib64,local/bin} "$root"/var/lib/dpkg/{info,updates} "$root/etc/ssl/certs"
+    ln -s usr/{bin,sbin,lib,lib64} "$root"
+    dpkg -L "${packages[@]}" | sed -n '\,^/usr/share/\(doc\|man\|locale\|info\)/,d; s,^/,,p' |
+        tar -C / -c --no-recursion --ignore-failed-read -T - | tar -C "$root" -x
+    dpkg -s "${packages[@]}" >"$root/var/lib/dpkg/status"
+    for package in "${packages[@]}"; do
+        find /var/lib/dpkg/info \( -name "$package.*" -o -name "$package:*" -o -name format \) \
+            -exec cp -t "$root/var/lib/dpkg/info" {} +
+    done
+    cp /usr/share/base-passwd/passwd.master "$root/etc/passwd"
+    cp /usr/share/base-passwd/group.master "$root/etc/group"
+    # The build gets its packages from where this machine does.
+    cp -R /etc/apt/sources.list* /etc/apt/trusted.gpg.d "$root/etc/apt"
+    cp -R /usr/local/share/ca-certificates --parents "$root"
+    cp /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs"
+}
+
 # Debian's Redis, behind an entrypoint that drops root, as the published images have.
 make_base() {
-    local container root mirror
+    local container root
     container=$(buildah from scratch) root=$(buildah mount "$container")
-    # shellcheck disable=SC2016 # apt expands this.
-    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' 'Component: main' | sed -n 1p)
-    debootstrap --variant=minbase --include=redis-server,ca-certificates bookworm "$root" "$mirror"
-    # The build reaches apt's and cargo's packages the way this machine does.
-    cp -R /etc/apt/apt.conf.d "$root/etc/apt"
-    cp -R /usr/local/share/ca-certificates "$root/usr/local/share"
-    cp /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs"
-    printf '#!/bin/sh\nexec setpriv --reuid redis --regid redis --clear-groups "$@"\n' \
+    copy_packages "$root" apt mawk ca-certificates redis-server
+    ln -s mawk "$root/usr/bin/awk"
+    printf '#!/bin/sh\nexec setpriv --reuid nobody --regid nogroup --clear-groups "$@"\n' \
         >"$root/usr/local/bin/docker-entrypoint.sh"
     chmod 755 "$root" "$root/usr/local/bin/docker-entrypoint.sh"
     buildah config --env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin --workingdir /data \
