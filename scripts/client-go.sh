@@ -34,8 +34,13 @@ run_example() {
     local app
     app=$(mktemp -d -p "$outside")
     first_block go clients/go/README.md >"$app/main.go"
-    (cd "$app" && go mod init app && go mod edit -replace "expset=$1" && go mod tidy && checked build) 2>"$app/log" ||
-        { cat "$app/log"; return 1; }
+    (
+        cd "$app"
+        go mod init app
+        go mod edit -require "expset@v$version" -replace "expset=$1"
+        go mod tidy
+        checked build
+    )
     check_readme clients/go/README.md "$app/app"
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,11 +21,12 @@ import (
 // than a ttl. So a line is a go-redis client with the same address and credentials, one connection
 // and no retries. Closing it interrupts it.
 type line struct {
-	node   *node
-	client *redis.Client
-	ctx    context.Context
-	close  context.CancelFunc
-	remote atomic.Value // the address that it reached, as a string
+	node    *node
+	client  *redis.Client
+	ctx     context.Context
+	close   context.CancelFunc
+	sending sync.Mutex
+	remote  atomic.Value // the address that it reached, as a string
 
 	patience time.Duration // how long the server may be silent
 	asking   bool          // it follows an ASK redirection
@@ -46,11 +48,15 @@ func newLine(ctx context.Context, n *node) *line {
 		if err != nil {
 			return nil, err
 		}
+		context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 		l.remote.Store(conn.RemoteAddr().String())
 		return &patientConn{Conn: conn, line: l}, nil
 	}
 	l.client = redis.NewClient(&o)
 	context.AfterFunc(l.ctx, func() {
+		// go-redis logs a complaint if it is closed in the middle of a command.
+		l.sending.Lock()
+		defer l.sending.Unlock()
 		_ = l.client.Close()
 		n.forget(l)
 	})
@@ -64,6 +70,8 @@ func (l *line) allow(wait time.Duration) {
 
 // send runs commands in one round trip, and returns the first error. Each command keeps its own.
 func (l *line) send(cmds ...*redis.Cmd) error {
+	l.sending.Lock()
+	defer l.sending.Unlock()
 	pipe := l.client.Pipeline()
 	for _, cmd := range cmds {
 		if l.asking {
