@@ -228,6 +228,8 @@ fn a_set_that_leaves_while_it_is_owed_its_header_loses_nothing() {
         assert_whole(server, "k");
         server.set_clock(9000);
         server.check("EXISTS k ~> 0\nSELECT 1\nZCARD copy => 2\nZCARD moved => 2");
+        assert!(server.stat("repairs_skipped") > 0);
+        assert!(server.log().contains("key 'moved'"));
     });
 }
 
