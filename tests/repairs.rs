@@ -259,3 +259,17 @@ fn a_command_repairs_only_its_own_keys() {
         assert_eq!(header_after(command), 1, "{command}");
     }
 }
+
+#[test]
+fn a_command_that_waited_out_a_write_pause_is_repaired_before_the_next_one() {
+    let server = Setup::default().config("hz 1\ndynamic-hz no").start();
+    let client = server.connect();
+    for _ in 0..5 {
+        server.check("EXPSET.ADD k a 999\nCLIENT PAUSE 3600000 WRITE");
+        client.send("ZREMRANGEBYSCORE k -inf 0");
+        server.await_info("blocked_clients", "1");
+        server.ok("CLIENT UNPAUSE");
+        assert_eq!(client.receive().int(), 1);
+        client.check("ZCARD k => 2");
+    }
+}

@@ -50,10 +50,11 @@ unsafe extern "C" fn on_job(ctx: *mut raw::RedisModuleCtx, _: *mut c_void) {
 unsafe extern "C" fn on_event_loop(
     ctx: *mut raw::RedisModuleCtx,
     _: raw::RedisModuleEvent,
-    subevent: u64,
+    _: u64,
     _: *mut c_void,
 ) {
-    if subevent == raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP && job_is_queued() {
+    // After the sleep too: a client that was blocked runs its commands later than the first hook.
+    if job_is_queued() {
         // SAFETY: the server passes this call's context.
         unsafe { on_job(ctx, null_mut()) }
     }
