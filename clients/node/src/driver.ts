@@ -60,6 +60,8 @@ export interface Driver {
   database(): number | undefined;
   connectionTo(home: Home): Promise<Connection>;
   isClosed(): boolean;
+  /** Whether the client is known to have a working connection to every primary. */
+  isConnected(): boolean;
   /** Whether the server sent the error. */
   isReply(error: unknown): boolean;
 }

@@ -22,6 +22,7 @@ export function createExpset(client: Client): Expset<string> {
     send: sender(client),
     queueOn,
     isClosed: () => client.status === "end",
+    isConnected: () => !client.isCluster && client.status === "ready",
     isReply: (error) => error instanceof Error && error.name === "ReplyError",
     ...(isCluster(client) ? clusterRouting(client) : serverRouting(client)),
   };
@@ -93,6 +94,7 @@ function copyOf(client: Redis<any>, db: number | undefined): Connection {
     // The old primary can go on taking writes for seconds after a Sentinel has replaced it.
     failoverDetector: true,
     replyMapping: "legacy",
+    maintNotifications: "disabled",
     // ioredis ignores an error in reply to this, even one that says why the server hangs up.
     disableClientInfo: true,
   });
@@ -102,6 +104,7 @@ function copyOf(client: Redis<any>, db: number | undefined): Connection {
       copy.on("error", onLoss).on("end", () => onLoss(new Error("the connection was closed")));
       await copy.connect();
       copy.stream.unref();
+      dropOnlyIfReplaced(copy);
     },
     send(name, args) {
       // ioredis would make a system call for each command.
@@ -119,6 +122,20 @@ function copyOf(client: Redis<any>, db: number | undefined): Connection {
       copy.stream?.destroy();
     },
   };
+}
+
+/** ioredis would drop the connection at any failover, even one of another primary, or to this one. */
+function dropOnlyIfReplaced(copy: Redis<any>): void {
+  const { connector } = copy as unknown as {
+    connector?: { failoverDetector?: { sentinels?: { client: Redis }[] } };
+  };
+  for (const { client } of connector?.failoverDetector?.sentinels ?? []) {
+    client.removeAllListeners("message").on("message", (_channel, news) => {
+      const [name, , , host, port] = news.split(" ");
+      const isOurs = host === copy.stream.remoteAddress && Number(port) === copy.stream.remotePort;
+      if (name === copy.options.name && !isOurs) copy.disconnect();
+    });
+  }
 }
 
 interface Pipeline {

@@ -42,6 +42,7 @@ export function createExpset(nodeRedis: NodeRedisClient): Expset<string> {
     queueOn: (batch, asPipeline) => queueOn(client, batch, asPipeline),
     discovery: () => undefined,
     isClosed: () => !client.isOpen,
+    isConnected: () => !("masters" in client) && client.isReady,
     isReply: (error) => error instanceof ErrorReply,
     ...routing(client),
   };
@@ -138,6 +139,7 @@ function copyOf(client: Client, database?: number): Connection {
     commandsQueueMaxLength: undefined,
     clientSideCache: undefined,
     pingInterval: undefined,
+    maintNotifications: "disabled",
   });
   return {
     async open(onLoss) {

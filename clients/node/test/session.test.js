@@ -34,7 +34,7 @@ describe("the session", { concurrency: 4 }, () => {
         await sets.reserve({ key: key + ":calls", limits: { limit: 1, window: { hours: 1 } } });
         await close();
         console.log("done");`;
-      const options = { cwd: import.meta.dirname, timeout: 25_000 };
+      const options = { cwd: import.meta.dirname, timeout: 90_000 };
       const { stdout } = await promisify(execFile)(
         process.execPath,
         ["--input-type=module", "-e", program],

@@ -2,10 +2,12 @@
 import { setImmediate } from "node:timers/promises";
 import type { Driver, Queue } from "../driver.js";
 import type { Reply } from "../replies.js";
-import { Reads } from "./reads.js";
+import { Inspection } from "./inspection.js";
 
-/** The command methods. Their promises settle when the batch has run. */
-export class Batch<T> extends Reads<T> {}
+class Commands<T> extends Inspection<T> {}
+
+/** The methods that send one command to a key's node. They settle when the batch has run. */
+export type Batch<T> = Omit<Commands<T>, "scanKeys" | "help">;
 
 export interface BatchResult<Calls extends readonly unknown[]> {
   /** What each of the listed calls returned. */
@@ -27,7 +29,7 @@ export async function runBatch<T, Calls extends readonly unknown[]>(
       queue.add(command, args, route, (received) => (reply = received));
       deliveries.push(() => resolve(reply));
     });
-  const results = Promise.all(build(new Batch({ ...driver, send }, text)));
+  const results = Promise.all(build(new Commands({ ...driver, send }, text)));
   // A call with a bad argument has failed by now, and the rest must not run without it.
   await Promise.race([results, setImmediate()]);
   const replies = await queue.run();

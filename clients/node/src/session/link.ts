@@ -8,6 +8,7 @@ import { NoReplyError } from "../time.js";
 /** A server that vanishes closes no connection, so this much silence counts as a loss. */
 export const SILENCE_MS = 5000;
 const TICK_MS = 500;
+const HUNG_UP = "the server hung up on a new connection, as it does at its max number of clients";
 
 export type Done = (error: unknown, reply?: Reply) => void;
 
@@ -138,8 +139,12 @@ export class Link {
 
   private fail(error: unknown): void {
     if (this.failure) return;
-    this.refused = !this.opened && this.driver.isReply(error);
-    this.close(error);
+    // A reset can wipe out the server's own last words.
+    const wasReset = !this.opened && says(error, /\b(EPIPE|ECONNRESET)\b/);
+    this.refused = wasReset
+      ? this.driver.isConnected()
+      : !this.opened && this.driver.isReply(error);
+    this.close(wasReset && this.refused ? new Error(HUNG_UP, { cause: error }) : error);
     this.driver.rediscover(this.node);
   }
 }

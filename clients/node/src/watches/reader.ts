@@ -43,6 +43,11 @@ export class Reader {
     this.link = new Link(links.driver, home);
   }
 
+  /** Its connection has failed, or may not lead to the primary. */
+  get isStale(): boolean {
+    return this.link.retired || this.link.node !== this.links.driver.nodeAt(this.home.slot);
+  }
+
   follow(subscription: Subscription): void {
     if (this.link.failure) return subscription.end(this.link.failure);
     const cursor = {
@@ -122,7 +127,7 @@ export class Reader {
 
   private async advance(link: Link, cursors: Cursor[], blockMs: number): Promise<void> {
     const entries = await readFeeds(link, cursors, blockMs);
-    if (this.link.retired || this.link.node !== this.links.driver.nodeAt(this.home.slot)) {
+    if (this.isStale) {
       throw this.link.failure ?? new Error("another node has become the primary");
     }
     const now = performance.now();

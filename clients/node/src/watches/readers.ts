@@ -10,14 +10,14 @@ export class Readers {
   readonly links: Links;
   private readonly readers = new Map<string, Reader>();
 
-  constructor(private readonly driver: Driver) {
+  constructor(driver: Driver) {
     this.links = new Links(driver, 0);
   }
 
   /** Each call needs a `leave`. */
   join(home: Home): Reader {
     let reader = this.readers.get(nameOf(home));
-    if (!reader || reader.link.retired || reader.link.node !== this.driver.nodeAt(home.slot)) {
+    if (!reader || reader.isStale) {
       reader = new Reader(this.links, home);
       this.readers.set(nameOf(home), reader);
     }

@@ -131,7 +131,9 @@ export class Watch<T> implements AsyncIterable<Change<T>> {
     this.reader = this.readers.join(this.home);
     if (previous) this.readers.leave(previous);
     // A snapshot is of no use until there is a connection to follow it on.
-    await this.step(this.reader.link.ready);
+    const { reader } = this;
+    await this.step(reader.link.ready);
+    if (reader.isStale) throw reader.link.failure ?? new Gap();
     const link = this.readers.links.to(this.home);
     const feed = this.feed ?? (await this.findFeed(link));
     const args = [this.key, feed, "WITHVALUES", "WITHEPOCH"];
