@@ -43,6 +43,35 @@ fn assert_format_2_is_whole(setup: Setup) {
     server.check("DBSIZE ~> 2\nZCARD values ~> 3\nZCARD holders ~> 3");
 }
 
+fn assert_format_3_is_whole(setup: Setup) {
+    let server = setup.start();
+    server.check(
+        "EXPSET.CARD converted => 5
+         EXPSET.SUM converted => 277
+         EXPSET.ALLOW converted 1000 60 WEIGHT 400 ID lowered => [1 723 0 60000]
+         EXPSET.ALLOW converted 1000 60 WEIGHT 823 => [0 723 30000 60000]
+         EXPSET.ALLOW converted 1000 60 WEIGHT 824 => [0 723 60000 60000]
+         EXPSET.SETTLE converted refunded 5 => 0
+         EXPSET.SETTLE converted lowered 50 => 1
+         EXPSET.SUM raised => 1000000000000
+         EXPSET.SETTLE raised __expset__ 1 => 1
+         EXPSET.SUM raised => 1
+         EXPSET.CARD large => 300
+         EXPSET.SUM large => 24150
+         EXPSET.SUM large WITHIN 10 => 17700
+         EXPSET.SETTLE large 2 1002 => 1
+         EXPSET.ALLOW large 30000 60 WEIGHT 50 ID 301 => [1 4800 0 60000]
+         EXPSET.ALLOW counted 9 60 COST 3 ID r => [1 7 0 60000]
+         EXPSET.SETTLE counted r 0 => 1
+         EXISTS counted => 0",
+    );
+    assert_eq!(server.run_bytes(&[b"EXPSET.SETTLE", b"converted", b"\0\xff:", b"21"]).int(), 1);
+    server.set_clock(30_000);
+    server.check("EXPSET.SUM converted => 78\nEXPSET.SUM large => 17750");
+    server.set_clock(60_000);
+    server.check("DBSIZE ~> 0");
+}
+
 #[test]
 fn format_1() {
     from_each_file(1, assert_format_1_is_whole);
@@ -51,4 +80,9 @@ fn format_1() {
 #[test]
 fn format_2() {
     from_each_file(2, assert_format_2_is_whole);
+}
+
+#[test]
+fn format_3() {
+    from_each_file(3, assert_format_3_is_whole);
 }

@@ -165,6 +165,14 @@ fn by_a_set_of_another_kind() {
     });
 }
 
+/// No event tells that a pause has ended. The module asks again by a timer, which needs a moving clock.
+fn run_clock_until_served(server: &Server) {
+    harness::eventually("the waiter to be served", || {
+        advance(server, 1);
+        server.stat("waiting") == 0
+    });
+}
+
 /// A replicated write during a pause aborts a server that has an AOF.
 #[test]
 fn not_by_a_write_pause_though_a_timeout_still_comes() {
@@ -181,6 +189,7 @@ fn not_by_a_write_pause_though_a_timeout_still_comes() {
         patient.assert_waiting(&server);
         assert_eq!(server.digest(), before);
         server.ok("CLIENT UNPAUSE");
+        run_clock_until_served(&server);
         patient.granted();
 
         // The pause begins between the release and the grant, and ends by itself.
@@ -188,6 +197,7 @@ fn not_by_a_write_pause_though_a_timeout_still_comes() {
         server.check(&format!("MULTI\n{}\nCLIENT PAUSE 1000 WRITE\nEXEC", contest.give_back));
         waiter.assert_waiting(&server);
         advance(&server, 1001);
+        run_clock_until_served(&server);
         waiter.granted();
     });
 }

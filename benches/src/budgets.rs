@@ -1,11 +1,11 @@
 //! Call IDs, settlements and several keys, beside a plain weighted call and beside Lua.
 
-use harness::{Server, Setup};
+use harness::Server;
 
 use crate::footprint::bytes_per_key;
 use crate::load::{PIPELINE, Pipe, visits};
 use crate::report::{Report, nanos};
-use crate::rivals::{Store, lua};
+use crate::rivals::{Store, builds, lua};
 use crate::workload::{Workload, cells, costs};
 use crate::{token_load, weights};
 
@@ -75,18 +75,16 @@ pub fn run(report: &mut Report) {
     token_load::run(report);
 }
 
-/// `EXPSET_BASELINE` is the library of a release from before IDs.
 fn without_ids(report: &mut Report) {
-    let Ok(baseline) = std::env::var("EXPSET_BASELINE") else {
-        return eprintln!("  left out: EXPSET_BASELINE names no earlier release");
+    let Ok(builds) = <[_; 2]>::try_from(builds()) else {
+        return eprintln!("  left out: EXPSET_BASELINE names no other build");
     };
-    let earlier = Setup::default().without_module().config(&format!("loadmodule {baseline:?}"));
-    let servers = [Store::Expset.start(), earlier.start()];
+    let servers = builds.map(|(_, setup)| setup.start());
     let mut workloads = servers.each_ref().map(|server| {
         weights::fill(server, "plain", FEW);
         weights::allowed(server, "plain", ESTIMATE)
     });
-    report.table("A set that has had no ID", "Command | expset | The earlier release");
+    report.table("A set that has had no ID", "Command | expset | The baseline");
     report.row(&format!("`ALLOW ... WEIGHT`, 1,000 stored | {}", cells(&mut workloads)));
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Arguments name the sections to run (default: all). `REDIS_SERVER` is the server under test, and
 //! `VALKEY_SERVER` a second one, for the rows that name Valkey. `EXPSET_BASELINE` is another build
-//! of the module, which `sweep` and `instructions` then measure too.
+//! of the module, which `budgets`, `sweep` and `instructions` then measure too.
 
 mod budgets;
 mod commands;

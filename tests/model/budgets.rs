@@ -21,7 +21,7 @@ fn random_request(random: &mut Rng, step: usize) -> Request {
     let clause = |key| {
         let unit = scale(key);
         let limits =
-            [(2 * unit, 10), (4 * unit, 100), (10 * unit, LONGEST)][random.usize(..3)..].into();
+            [(unit, 10), (2 * unit, 100), (4 * unit, LONGEST)][random.usize(..3)..].into();
         let amount = if count == 1 && random.u8(..12) == 0 { 0 } else { random.i64(1..=unit) };
         Clause { key, amount, limits }
     };
@@ -147,7 +147,7 @@ fn agrees_on_several_keys(setup: Setup, seed: u64) {
             (16, _) if !budgets.queue.is_empty() => {
                 budgets.queue.remove(random.usize(..budgets.queue.len()));
             }
-            _ => budgets.advance(random.choice([1, 9, 10, 40, 90, 300]).unwrap()),
+            _ => budgets.advance(random.choice([1, 1, 9, 10, 40, 90, 200]).unwrap()),
         }
         budgets.serve();
         server.check(&count(
