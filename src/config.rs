@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lazy_static::lazy_static;
 
-use crate::Db;
+use crate::db::Db;
 use crate::rules::{Rule, Rules};
 use crate::server::{FlagConfig, Global, Loader, Module, NumberConfig, TextConfig, log_warning};
 

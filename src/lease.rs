@@ -7,7 +7,7 @@ use crate::format::header::{Features, Header};
 use crate::format::time::{Deadline, Millis};
 use crate::plan::{AddRequest, Conditions};
 use crate::server::{Context, Str, Ticket};
-use crate::state::{self, Place, Want};
+use crate::state::{self, Outlook, Place, Want};
 use crate::write::SetWriter;
 
 /// A token has to survive being a double in the client's language.
@@ -33,6 +33,8 @@ enum Standing {
     Free,
     /// Its holder is live on the member.
     Repeat,
+    /// Free, but for an earlier waiter.
+    Behind,
     Refused(Place, Deadline),
 }
 
@@ -47,6 +49,11 @@ pub fn acquire(
     let mut set = open(ctx, key, now)?;
     let (conditions, value) = match standing(&mut set, request, ticket)? {
         Standing::Refused(place, passes_at) => return Ok(Outcome::Refused(place, passes_at)),
+        Standing::Behind => {
+            let place =
+                Place { key: key.bytes().into(), want: Want::Member(member.bytes().to_vec()) };
+            return Ok(Outcome::Refused(place, Deadline::At(now)));
+        }
         Standing::Free => (Conditions::default(), value),
         // It never shortens the lease or changes its value.
         Standing::Repeat => (Conditions { gt: true, ..Conditions::default() }, None),
@@ -56,16 +63,17 @@ pub fn acquire(
     Ok(Outcome::Granted(token))
 }
 
-/// What would refuse the request, without writing.
+/// What would come of the request, without writing.
 pub fn look(
     ctx: &mut Context,
     request: &Request<'_>,
     now: Millis,
     ticket: Ticket,
-) -> Result<Option<(Place, Deadline)>> {
+) -> Result<Outlook> {
     Ok(match standing(&mut open(ctx, request.key, now)?, request, ticket)? {
-        Standing::Refused(place, passes_at) => Some((place, passes_at)),
-        Standing::Free | Standing::Repeat => None,
+        Standing::Refused(place, passes_at) => Outlook::Refused(place, passes_at),
+        Standing::Behind => Outlook::Behind,
+        Standing::Free | Standing::Repeat => Outlook::Free,
     })
 }
 
@@ -77,13 +85,14 @@ fn open<'c>(ctx: &'c mut Context, key: &'c Str, now: Millis) -> Result<SetWriter
 fn standing(set: &mut SetWriter<'_>, request: &Request<'_>, ticket: Ticket) -> Result<Standing> {
     let &Request { key, member, holder, maxcard, .. } = request;
     let refused = |want, until| Standing::Refused(Place { key: key.bytes().into(), want }, until);
-    let the_member = || Want::Member(member.bytes().to_vec());
     if let Some(mut set) = set.live() {
         if let Some(score) = set.live_score(member) {
             let records = set.holder_records(member);
             return Ok(match set.holders(score, &records).time_of(holder) {
                 Some(_) => Standing::Repeat,
-                None => refused(the_member(), set.layout().deadline(score)),
+                None => {
+                    refused(Want::Member(member.bytes().to_vec()), set.layout().deadline(score))
+                }
             });
         }
         if let Some(max) = maxcard
@@ -93,10 +102,14 @@ fn standing(set: &mut SetWriter<'_>, request: &Request<'_>, ticket: Ticket) -> R
         }
     }
     // Earlier waiters have been served by now, unless a write pause or a great crowd has left some.
-    let (db, now) = (set.context().db(), set.view().now());
+    let is_rival = |want: &Want| match want {
+        Want::Member(wanted) => maxcard.is_some() || wanted == member.bytes(),
+        Want::Room(_) | Want::Budget => true,
+    };
+    let (db, key) = (set.context().db(), key.bytes());
     let overtakes = state::has_waiters()
-        && state::with(|state| state.waiters.is_unserved_ahead(db, key.bytes(), ticket));
-    Ok(if overtakes { refused(the_member(), Deadline::At(now + 1)) } else { Standing::Free })
+        && state::with(|state| state.waiters.is_unserved_ahead(db, key, ticket, is_rival));
+    Ok(if overtakes { Standing::Behind } else { Standing::Free })
 }
 
 /// The clock in microseconds, so that it still rises when this node's memory has been lost.

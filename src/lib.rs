@@ -1,19 +1,11 @@
 //! expset: a Redis module that gives each member of a set its own lifetime.
 //!
-//! Calls go down this list, and `tests/layers.rs` checks it. `docs/design.md` has the map.
-//!
-//! 1. `commands`, `waiting`, `expiry` and `follow`: the ways in, from clients, timers and events
-//! 2. `lease` and `limit`: what is built on sets
-//! 3. `write`, with `notify` and `tracking`: the one place where a set changes
-//! 4. `plan`: deciding on a change
-//! 5. `set`: looking at a set
-//! 6. `state`, `config`, `stats`: what outlives a callback
-//! 7. `server`: the module API, and all unsafe code
-//! 8. `args`, `format`, `rules`, `schedule`, `random`, `error`: pure logic
+//! `docs/design.md` starts with a map of the code. Calls go down it, and `tests/layers.rs` checks that.
 
 mod args;
 mod commands;
 mod config;
+mod db;
 mod error;
 mod expiry;
 mod follow;
@@ -40,9 +32,6 @@ use error::Result;
 use format::time::Millis;
 use server::{Command, Context, Event, KeyEvent, Loader, Module, Reply, Str, Ticket, Timer};
 use state::{Role, State};
-
-/// A database's number, as `SELECT` takes it.
-type Db = i32;
 
 /// In case something has changed that raises no event, such as a `SET` over a set.
 const WAITERS_POLLED_PER_HEARTBEAT: usize = 100;

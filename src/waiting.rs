@@ -13,10 +13,8 @@ use crate::config;
 use crate::error::{Error, Result};
 use crate::follow::{discover, repair};
 use crate::format::time::{Deadline, Millis};
-use crate::server::{
-    self, Args, Context, Key, Mode, OwnedStr, Replies, Reply, Str, Ticket, guarded,
-};
-use crate::state::{self, Place, Retry, Twin, Waiter, may_write};
+use crate::server::{Args, Context, Key, Mode, OwnedStr, Replies, Reply, Str, Ticket, guarded};
+use crate::state::{self, Outlook, Place, Retry, Role, Twin, Waiter, may_write};
 
 /// The place of a command that is not waiting: behind everyone.
 pub const NEWCOMER: Ticket = Ticket::MAX;
@@ -39,7 +37,9 @@ pub struct Wait<'a> {
 /// Blocks the client in place of a reply. False if it cannot wait, and must be refused at once.
 pub fn begin(ctx: &mut Context, out: &mut Replies, wait: Wait<'_>) -> bool {
     let Wait { retry, args, timeout, twins, place, passes_at } = wait;
-    let Some(key) = retry.command.keys.find(args).first().filter(|_| config::blocking()) else {
+    // A writable replica takes the command, but grants nothing by itself.
+    let can_serve = config::blocking() && Role::of(ctx) == Role::Expiring;
+    let Some(key) = retry.command.keys.find(args).first().filter(|_| can_serve) else {
         return false;
     };
     let wake_at = wake_time(ctx, &place, passes_at);
@@ -71,11 +71,16 @@ pub fn serve_ahead(ctx: &mut Context, keys: &[&Str], may_grant: bool) {
         return;
     }
     let (db, now) = (ctx.db(), ctx.now());
-    let keys: Vec<_> = keys.iter().map(|key| key.bytes()).collect();
-    if !state::with(|state| keys.iter().any(|key| state.waiters.has_lines(db, key))) {
+    if !state::with(|state| keys.iter().any(|key| state.waiters.has_lines(db, key.bytes()))) {
         return;
     }
-    state::with(|state| state.waiters.wake_due(now));
+    // A key whose own TTL has run out goes when it is opened, and that must come before its waiters' turn.
+    keys.iter().for_each(|key| _ = Key::new(ctx, key, Mode::Write).key_type());
+    let keys: Vec<_> = keys.iter().map(|key| key.bytes()).collect();
+    state::with(|state| {
+        state.waiters.wake_due(now);
+        state.waiters.retry_postponed_on(db, &keys);
+    });
     for _ in 0..MAX_TRIES_FOR_A_COMMAND {
         match state::with(|state| state.waiters.first_ready_on(db, &keys)) {
             Some(ticket) => try_waiter(ctx, ticket, may_grant && config::blocking()),
@@ -112,6 +117,7 @@ pub fn on_timer(ctx: &mut Context) {
     state::with(|state| {
         state.stop_waiters_timer(ctx);
         state.waiters.wake_due(now);
+        state.waiters.retry_postponed(now);
     });
     let started = Instant::now();
     while config::blocking()
@@ -124,19 +130,21 @@ pub fn on_timer(ctx: &mut Context) {
         ctx.select(db);
         try_waiter(ctx, ticket, true);
     }
-    unblock_answered();
+    unblock_answered(ctx);
     let (started, over_at) = (Instant::now(), if config::blocking() { now } else { Millis::MAX });
     while started.elapsed() < SLICE
         && let Some(ticket) = state::with(|state| state.waiters.first_timed_out(over_at))
     {
         state::with(|state| state.waiters.answer(ticket, None));
-        unblock_answered();
+        unblock_answered(ctx);
     }
     state::with(|state| state.set_waiters_timer(ctx));
 }
 
-fn unblock_answered() {
-    state::with(|state| state.waiters.take_answered()).into_iter().for_each(server::unblock);
+fn unblock_answered(ctx: &Context) {
+    for ticket in state::with(|state| state.waiters.take_answered()) {
+        ctx.unblock(ticket);
+    }
 }
 
 /// The reply for a client whose wait the module or `CLIENT UNBLOCK` has ended.
@@ -157,7 +165,7 @@ pub fn leave(ctx: &Context, ticket: Ticket) -> Option<Waiter> {
 enum Turn {
     Granted(Reply),
     Refused(Place, Deadline),
-    /// It could pass, but the server may not write its keys now.
+    /// It could pass, but the server may not write its keys now, or someone else comes first.
     Postponed,
 }
 
@@ -195,11 +203,10 @@ fn take_turn(
     if keys.iter().any(|key| discover::pending_repair(ctx, key.bytes()).is_some()) {
         return Ok(Turn::Postponed);
     }
-    if let Some((place, passes_at)) = (retry.look)(ctx, Args::new(args), ticket)? {
-        return Ok(Turn::Refused(place, passes_at));
-    }
-    if !(may_grant && check_grant(ctx, keys)?) {
-        return Ok(Turn::Postponed);
+    match (retry.look)(ctx, Args::new(args), ticket)? {
+        Outlook::Refused(place, passes_at) => return Ok(Turn::Refused(place, passes_at)),
+        Outlook::Free if may_grant && check_grant(ctx, keys)? => {}
+        Outlook::Free | Outlook::Behind => return Ok(Turn::Postponed),
     }
     ctx.check_blocked_client(ticket, retry.command, args)?;
     (retry.grant)(ctx, Args::new(args), ticket).map(Turn::Granted)

@@ -190,7 +190,7 @@ fn keys_that_are_not_ours_are_never_touched() {
          ZADD old 1500000000000 a
          ZADD wrong-score 5 __expset__ 1500000000000 a
          ZADD wrong-name -1e15 __expset 1500000000000 a
-         ZADD fractional -1000000000000000.5 __expset__ 1500000000000 a",
+         ZADD fractional -999999999999999.5 __expset__ 1500000000000 a",
     );
     let before = server.digest();
     let commands = [

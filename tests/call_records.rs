@@ -196,3 +196,48 @@ fn native_edits_cause_no_panic_and_no_negative_sum() {
         server.check("EXPSET.SUM k => 0\nDEL k");
     }
 }
+
+#[test]
+fn a_log_that_starts_again_inherits_no_correction() {
+    let next = "EXPSET.ALLOW k 1000 60 WEIGHT 1000 ID next";
+    // A member that is no call keeps the key alive after its calls have gone.
+    let server = frozen().start();
+    spend(&server, 0..3);
+    server.ok("ZADD k inf note");
+    advance(&server, 60_000);
+    server.check(&format!("ZCOUNT k 0 1e14 ~> 0\n{next}\nEXPSET.SUM k => 1000"));
+
+    // An old clean-up job takes the calls, and the next one comes before the sweep.
+    with_plain_replica(frozen().rules("k PUBLISH"), |server| {
+        spend(server, 0..300);
+        server.check(&format!("MULTI\nZREMRANGEBYSCORE k 0 1e14\n{next}\nEXEC"));
+        server.check("EXPSET.SUM k => 1000\nZCARD k => 3");
+    });
+}
+
+#[test]
+fn an_expired_call_cannot_be_removed_from_under_the_next_one() {
+    let server = frozen().rules("k PUBLISH").timer_off().start();
+    spend(&server, 0..300);
+    let newest = server.ok("EXPSET.MEMBERS k").texts().pop().unwrap();
+    advance(&server, 60_000);
+    server.check(&format!(
+        "EXPSET.REM k {newest} => 0
+         EXPSET.ALLOW k 1000 60 WEIGHT 1000
+         EXPSET.SUM k => 1000"
+    ));
+}
+
+#[test]
+fn a_settlement_takes_the_newer_of_two_calls_that_a_step_backwards_has_left_with_one_id() {
+    let server = frozen().timer_off().start();
+    server.ok("EXPSET.ALLOW k 1000 60 WEIGHT 100 ID twice");
+    server.set_clock(30_000);
+    server.ok("EXPSET.ALLOW k 1000 60 WEIGHT 0");
+    server.set_clock(60_000);
+    server.ok("EXPSET.ALLOW k 1000 60 WEIGHT 500 ID twice");
+    server.set_clock(59_995);
+    server.check("EXPSET.SETTLE k twice 7 => 1");
+    server.set_clock(60_000);
+    server.check("EXPSET.SUM k => 7");
+}

@@ -84,3 +84,12 @@ fn a_step_backwards_leaves_earlier_calls_their_times_in_every_window() {
         }
     }
 }
+
+#[test]
+fn no_time_in_a_reply_is_longer_than_the_window_while_a_log_is_being_mended() {
+    let server = Setup::frozen().timer_off().start();
+    server.set_clock(HOUR);
+    server.ok("EXPSET.ALLOW k 10 60 WEIGHT 10");
+    server.set_clock(0);
+    server.check("EXPSET.MALLOW 1 k PEEK WEIGHT 1 10 60 => [0 60000 [[10 60000 60000 60000]]]");
+}

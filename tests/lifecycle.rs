@@ -74,3 +74,21 @@ fn a_renamed_command_stops_the_load_with_the_reason() {
     }
     Setup::default().config("rename-command KEYS \"\"").start().check("EXPSET.ADD k a 1 => 1");
 }
+
+/// From 7.2 on, most servers would abort.
+#[test]
+fn it_is_not_unloaded_while_an_acl_rule_names_one_of_its_commands() {
+    let server = Setup::default().timer_off().start();
+    if !server.is_at_least(7, 2) {
+        return harness::skip("Redis 7.0 unloads it all the same");
+    }
+    server.await_info("expset_scanning", "0");
+    for rule in ["+EXPSET.ACQUIRE", "+@all -expset.add", "'(+expset.card ~*)'"] {
+        server.check(&format!(
+            "ACL SETUSER worker reset {rule}
+             MODULE UNLOAD expset => -ERR
+             EXPSET.CARD k => 0"
+        ));
+    }
+    server.check("ACL SETUSER worker reset +@sortedset ~x-expset.add\nMODULE UNLOAD expset ~> OK");
+}

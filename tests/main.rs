@@ -27,6 +27,7 @@ mod grants;
 mod holders;
 mod io_threads;
 mod large_values;
+mod layers;
 mod leases;
 mod lifecycle;
 mod links;

@@ -112,3 +112,42 @@ fn a_failover_ends_the_waits() {
     primary.catch_up_with(replica);
     assert_eq!(primary.digest(), replica.digest());
 }
+
+/// The sleep puts the waiters' timer and the cron, which redirects, in one turn of the event loop.
+#[test]
+fn a_wait_that_times_out_as_its_slot_moves_gets_one_reply() {
+    let cluster = Cluster::start(Setup::default(), false);
+    let source = &cluster.nodes[0];
+    source.check(TAKE);
+    let (slot, target) = (cluster.slot("{b}"), cluster.id(1));
+    let waiter = source.connect();
+    waiter.send("EXPSET.ACQUIRE lock:{b} job 999 next WAIT 0.5");
+    waiter.send("ECHO step");
+    await_waiters(source, 1);
+    source.load([
+        "FLUSHALL".into(),
+        format!("CLUSTER SETSLOT {slot} NODE {target}"),
+        "DEBUG SLEEP 0.6".into(),
+    ]);
+    waiter.receive();
+    assert_eq!(waiter.receive().to_string(), "step");
+}
+
+#[test]
+fn a_crowd_whose_key_has_left_holds_up_no_other_waiter() {
+    let cluster = Cluster::start(Setup::default(), false);
+    let source = &cluster.nodes[0];
+    source.load((0..300).map(|n| format!("EXPSET.ACQUIRE jobs:{{b}} {n} 999 owner")));
+    let crowd = Vec::from_iter((0..300).map(|_| source.connect()));
+    for (n, client) in crowd.iter().enumerate() {
+        client.send(&format!("EXPSET.ACQUIRE jobs:{{b}} {n} 999 next WAIT inf"));
+    }
+    source.ok("EXPSET.ACQUIRE {f} job 999 owner");
+    let other = Waiter::start(source, "EXPSET.ACQUIRE {f} job 999 next WAIT inf");
+    await_waiters(source, 301);
+    cluster.begin_migration("{b}", 0, 1);
+    cluster.migrate_key("jobs:{b}", 0, 1);
+    source.ok("DEL {f}");
+    other.granted();
+    await_waiters(source, 300);
+}

@@ -298,3 +298,36 @@ fn contending_clients_never_share_a_slot_with_io_threads() {
     assert!(lock_tokens.into_inner().unwrap().is_sorted_by(|a, b| a < b));
     await_waiters(&server, 0);
 }
+
+#[test]
+fn a_place_can_be_taken_on_a_key_that_has_gone() {
+    let server = frozen().start();
+    server.ok("EXPSET.ALLOW a 1 1");
+    let first = Waiter::start(&server, "EXPSET.MALLOW 2 a b WAIT inf COST 1 1 1 COST 1 1 60");
+    server.ok("EXPSET.ALLOW b 1 60");
+    advance(&server, 1000);
+    server.check("EXISTS a ~> 0");
+    let second = Waiter::start(&server, "EXPSET.MALLOW 1 a WAIT inf COST 1 1 1");
+    advance(&server, 59_000);
+    first.granted();
+    advance(&server, 1000);
+    second.granted();
+}
+
+#[test]
+fn a_newcomer_does_not_overtake_when_the_keys_own_ttl_has_just_run_out() {
+    let server = Setup::frozen().config("hz 1\ndynamic-hz no").start();
+    server.check("DEBUG SET-ACTIVE-EXPIRE 0\nEXPSET.ACQUIRE k job 999 owner");
+    let waiter = Waiter::start(&server, "EXPSET.ACQUIRE k job 999 next WAIT inf");
+    server.ok("PEXPIRE k 5");
+    advance(&server, 6);
+    server.check("EXPSET.ACQUIRE k job 999 newcomer => nil\nEXPSET.HOLDERS k job => [next]");
+    advance(&server, 1);
+    waiter.granted();
+}
+
+#[test]
+fn nothing_waits_on_a_writable_replica() {
+    let (_primary, replica) = Setup::default().config("replica-read-only no").start_pair();
+    replica.check("EXPSET.ACQUIRE k job 999 owner\nEXPSET.ACQUIRE k job 999 next WAIT inf => nil");
+}

@@ -82,7 +82,9 @@ fn agrees_with_a_list_of_calls(setup: Setup, seed: u64) {
             // A step back revives what the timer has yet to remove, so none is taken over a deadline.
             let revives =
                 |(time, _): &(i64, _)| (now + step + 1..=latest).contains(&(time + WINDOWS[2]));
-            now += if calls.0.iter().any(revives) { step.abs() } else { step };
+            // Past the shortest window, the calls are given new times. `clock.rs` tests that.
+            let redates = latest - (now + step) > WINDOWS[0];
+            now += if redates || calls.0.iter().any(revives) { step.abs() } else { step };
             server.set_clock(now);
         }
         latest = latest.max(now);

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::format::time::{Deadline, Millis};
 use crate::lease::{self, Outcome, Request};
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply, Ticket};
-use crate::state::{Place, Retry, Twin};
+use crate::state::{Outlook, Retry, Twin};
 use crate::waiting::{self, NEWCOMER, Wait};
 
 const MAXCARD: Arg = Arg::integer(c"n").after(c"MAXCARD").optional();
@@ -61,7 +61,7 @@ fn acquire(ctx: &mut Context, args: Args<'_>, out: &mut Replies) -> Result<()> {
     Ok(())
 }
 
-fn look(ctx: &mut Context, args: Args<'_>, ticket: Ticket) -> Result<Option<(Place, Deadline)>> {
+fn look(ctx: &mut Context, args: Args<'_>, ticket: Ticket) -> Result<Outlook> {
     let now = ctx.now();
     let (request, _) = parse(args, now)?;
     lease::look(ctx, &request, now, ticket)

@@ -61,7 +61,10 @@ pub fn remove_from<T>(
 ) -> Result<Option<T>> {
     let now = ctx.now();
     let Some(mut set) = SetWriter::open(ctx, key, Mode::Write, now)? else { return Ok(None) };
-    set.refuse_if_weighted()?;
+    // Removing or changing a call, even an expired one, would falsify the totals of the others.
+    if set.view().is_weighted() {
+        return if set.view().has_live() { Err(Error::Weighted) } else { Ok(None) };
+    }
     remove(&mut set).map(Some)
 }
 

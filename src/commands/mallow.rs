@@ -9,7 +9,7 @@ use crate::format::call::{MAX_COST, MAX_WEIGHT};
 use crate::format::time::{Deadline, Millis};
 use crate::limit::{self, Clause, Limit, Mode, Request, Usage, Verdict};
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply, Str, Ticket};
-use crate::state::{Place, Retry, Twin, Want};
+use crate::state::{Outlook, Place, Retry, Twin, Want};
 use crate::waiting::{self, NEWCOMER, Wait};
 
 const MAX_KEYS: usize = 32;
@@ -24,7 +24,8 @@ const CLAUSES: Arg = Arg::block(c"clause", &[AMOUNT, LIMITS]).repeated();
 pub const MALLOW: Command = Command {
     name: c"expset.mallow",
     summary: c"Checks a call against the limits of several keys, and counts it in all or none.",
-    complexity: c"That of EXPSET.ALLOW for each key",
+    complexity:
+        c"O(log N) for each limit and each unit of COST. With WEIGHT, O(log^2 N) for each limit",
     since: c"0.3.0",
     arity: -7,
     fast: false,
@@ -57,9 +58,10 @@ fn mallow(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()
     Ok(())
 }
 
-fn look(ctx: &mut Context, args: Args<'_>, ticket: Ticket) -> Result<Option<(Place, Deadline)>> {
+fn look(ctx: &mut Context, args: Args<'_>, ticket: Ticket) -> Result<Outlook> {
     let call = Call::parse_again(ctx, args)?;
-    Ok(call.place(&call.check(ctx, Mode::Peek, ticket)?))
+    let place = call.place(&call.check(ctx, Mode::Peek, ticket)?);
+    Ok(place.map_or(Outlook::Free, |(place, passes_at)| Outlook::Refused(place, passes_at)))
 }
 
 fn grant(ctx: &mut Context, args: Args<'_>, ticket: Ticket) -> Result<Reply> {

@@ -6,6 +6,8 @@ use std::time::Instant;
 
 use super::sweep;
 use super::visit::{Outcome, Visits};
+use crate::config;
+use crate::db::Db;
 use crate::follow::server_events::refresh;
 use crate::follow::{discover, repair};
 use crate::format::time::Millis;
@@ -13,7 +15,6 @@ use crate::limit::redate;
 use crate::server::{Context, OwnedStr, guarded, record_latency};
 use crate::state::{self, Role, State, may_write};
 use crate::stats::LONGEST_SLICE_US;
-use crate::{Db, config};
 
 pub fn run(ctx: &mut Context) {
     if state::with(|state| state.role) != Role::of(ctx) || ctx.writes_paused() {

@@ -15,13 +15,17 @@
 use std::io::Write;
 
 use super::call::Call;
-use super::record::{FIRST_SCORE, HASH_BITS, MARK, hash};
+use super::layout::Scores;
+use super::record::{BAND, FIRST_SCORE, HASH_BITS, MARK, hash};
 
 const BITS_PER_LEVEL: u32 = 4;
 const WIDTH: usize = 1 << BITS_PER_LEVEL;
 pub const LEVELS: u32 = u64::BITS / BITS_PER_LEVEL;
 /// Nodes lie in the upper half of the band, where each level has this many bits of scores.
 const INDEX_BITS: u32 = HASH_BITS - LEVELS.ilog2();
+
+/// Every node's score is in here.
+pub const NODES: Scores = (FIRST_SCORE + (1 << HASH_BITS)) as f64..=*BAND.end();
 
 /// Other IDs can have the same one.
 pub fn id_score(id: &[u8]) -> f64 {

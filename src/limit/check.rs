@@ -124,14 +124,22 @@ fn measure(
     };
     let (writes, window) = (mode != Mode::Peek && clause.leaves_a_trace(), view.layout().window);
     let mut newest = view.latest_time();
-    if redate::is_needed(&view, newest, clause.shortest_window()) {
+    let is_ahead = redate::is_needed(&view, newest, clause.shortest_window());
+    if is_ahead {
         redate::begin(set, writes)?;
         newest = set.view().latest_time();
     }
     if writes {
         set.set_window(window.max(clause.longest_window()))?;
     }
-    Usage::measure(&mut set.view(), clause, newest, wants_oldest, usage)
+    let (start, now) = (usage.len(), set.view().now());
+    Usage::measure(&mut set.view(), clause, newest, wants_oldest, usage)?;
+    if is_ahead {
+        for (usage, limit) in usage[start..].iter_mut().zip(&clause.limits) {
+            usage.cap(Deadline::At(now + limit.window));
+        }
+    }
+    Ok(())
 }
 
 /// When the first waiter on this key could pass, if it is ahead of the request.

@@ -46,9 +46,17 @@ impl Usage {
         Ok(())
     }
 
+    /// For calls that are dated in the future, and will age out by `latest` once that is mended.
+    pub(super) fn cap(&mut self, latest: Deadline) {
+        let times = [&mut self.passes_at, &mut self.oldest_goes_at, &mut self.empty_at];
+        for time in times.into_iter().flatten().filter(|time| **time != Deadline::Never) {
+            *time = latest.min(*time);
+        }
+    }
+
     /// Takes in a call that has passed, and will age out of this window at `deadline`.
     pub(super) fn add(&mut self, amount: u128, deadline: Deadline) {
-        self.used += amount;
+        self.used = self.used.saturating_add(amount);
         self.oldest_goes_at =
             Some(self.oldest_goes_at.map_or(deadline, |oldest| oldest.min(deadline)));
         self.empty_at = self.empty_at.max(Some(deadline));

@@ -92,6 +92,10 @@ pub fn record(set: &mut SetWriter<'_>, weight: u64, id: Option<&[u8]>) -> Result
     let now = layout.unit.score(view.now());
     let write = [Write::new(&name, last.map_or(now, |(_, score)| score.max(now)))];
     let mut change = Change { writes: (&write).into(), ..Change::default() };
+    // The numbering starts again, and the new calls must not inherit the old ones' corrections.
+    if last.is_none() && view.has_settlements() {
+        change.old_records = view.all_nodes();
+    }
     if let Some(id) = id {
         let member = OwnedStr::new(settlement::id_record(name.bytes()));
         change.new_records.push(Entry { member, score: settlement::id_score(id) });

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 
 use aho_corasick::AhoCorasick;
 
-use super::MAX_RULES;
 use super::glob::Glob;
 
 /// With fewer rules, trying each is as quick.
 const MIN_RULES: usize = 4;
+
+pub const MAX_RULES: usize = 256;
 
 /// Rules, by their place from 0. It iterates in that order.
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,17 +9,16 @@ pub mod slot;
 use std::sync::Arc;
 
 pub use glob::Glob;
-use index::Index;
+use index::{Index, MAX_RULES};
 pub use key_template::KeyTemplate;
 use key_template::Part;
 pub use rule::{Feed, Rule, Stream, adopt_clause};
 
 use siphasher::sip::SipHasher24;
 
-use crate::Db;
+use crate::db::Db;
 use crate::error::Quoted;
 
-const MAX_RULES: usize = 256;
 const MAX_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, Default)]

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::glob::Glob;
 use super::key_template::{KeyTemplate, Part};
-use crate::Db;
 use crate::args::number::{self, POSITIVE};
 use crate::args::{Words, set_once};
+use crate::db::Db;
 use crate::error::{Error, Result};
 use crate::format::layout::{Kind, Layout};
 use crate::format::time::{Millis, Unit};

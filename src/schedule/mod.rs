@@ -30,7 +30,7 @@ pub mod pacing;
 
 use std::collections::BTreeMap;
 
-use crate::Db;
+use crate::db::Db;
 use crate::format::time::Millis;
 pub use backlogs::Backlog;
 use backlogs::Backlogs;

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use redis_module::raw;
 
 use super::OK;
-use crate::Db;
+use crate::db::Db;
 use crate::format::time::Millis;
 
 pub struct Context {

@@ -37,10 +37,11 @@ mod loading;
 mod log;
 mod module;
 mod shared;
+mod status;
 mod string;
 mod version;
 
-pub use commands::blocking::{Ticket, unblock};
+pub use commands::blocking::Ticket;
 pub use commands::declare::{Access, Arg, Command, Keys};
 pub use commands::dispatch::{Args, EntryPoint, Handler};
 pub use commands::reply::{Replies, Reply};
@@ -59,10 +60,8 @@ pub use loading::load::{on_load, on_unload};
 pub use log::{log_notice, log_warning, record_latency};
 pub use module::{Loader, Module};
 pub use shared::{Shared, header_name};
+use status::{ERR, OK};
 pub use string::{OwnedStr, Str, Suffix};
-
-const OK: std::ffi::c_int = redis_module::raw::REDISMODULE_OK as _;
-const ERR: std::ffi::c_int = redis_module::raw::REDISMODULE_ERR as _;
 
 /// Exports the two symbols that the server looks for.
 macro_rules! export_module {
@@ -84,9 +83,9 @@ macro_rules! export_module {
             }
 
             #[unsafe(no_mangle)]
-            unsafe extern "C" fn RedisModule_OnUnload(_ctx: *mut RedisModuleCtx) -> c_int {
-                // SAFETY: the server makes no further callback.
-                unsafe { $crate::server::on_unload::<$module>() }
+            unsafe extern "C" fn RedisModule_OnUnload(ctx: *mut RedisModuleCtx) -> c_int {
+                // SAFETY: the server passes the context of this unload.
+                unsafe { $crate::server::on_unload::<$module>(ctx) }
             }
         };
     };

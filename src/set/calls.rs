@@ -43,10 +43,11 @@ impl SetView<'_, '_> {
         if !self.has_settlements() {
             return None;
         }
-        // Other IDs can share the score, and so can an expired call that had this one.
+        // Other IDs can share the score. So can an older call that had this one, which a step of the
+        // clock can even revive.
         let score = settlement::id_score(id);
         let records: Vec<_> = self.key.walk(score..=score).collect();
-        records.into_iter().find_map(|record| {
+        records.into_iter().rev().find_map(|record| {
             let name = settlement::call_in_id_record(record.member.bytes())?;
             let (call, _) = Call::parse_with_id(name).filter(|(_, own)| *own == Some(id))?;
             self.contains(&OwnedStr::new(name)).then_some((call, record.member))
@@ -58,6 +59,12 @@ impl SetView<'_, '_> {
         self.key.walk(id.score()..=id.score()).find_map(|record| {
             Some((Node::parse(record.member.bytes()).filter(|node| node.id == id)?, record.member))
         })
+    }
+
+    /// The names of all its nodes' records.
+    pub fn all_nodes(&mut self) -> Vec<OwnedStr> {
+        let names = self.key.walk(settlement::NODES).map(|record| record.member);
+        names.filter(|name| Node::parse(name.bytes()).is_some()).collect()
     }
 
     /// The records that leave with this member: its ID's, and each node whose last call it is.

@@ -66,10 +66,6 @@ impl Shape {
     pub fn features(self) -> Features {
         self.header.map_or(Features::NONE, Header::features)
     }
-
-    pub fn is_weighted(self) -> bool {
-        self.header.is_some_and(Header::is_weighted)
-    }
 }
 
 fn holds_sorted_set(key: &mut Key<'_>) -> Result<bool> {

@@ -4,9 +4,10 @@
 //! memory, so whatever the module might not have seen, such as a restart, ends it too.
 
 use super::key_map::KeyMap;
+use crate::config;
+use crate::db::Db;
 use crate::format::stream_id::StreamId;
 use crate::random::Random;
-use crate::{Db, config};
 
 #[derive(Default)]
 pub struct Feeds {

@@ -11,7 +11,7 @@ use super::key_map::KeyMap;
 use super::scan::Scan;
 use super::waiters::Waiters;
 use super::work::{Repair, Sweep};
-use crate::Db;
+use crate::db::Db;
 use crate::format::stream_id::StreamId;
 use crate::format::time::Millis;
 use crate::schedule::Schedule;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use crate::Db;
+use crate::db::Db;
 
 type Name = Box<[u8]>;
 

@@ -12,5 +12,5 @@ mod work;
 pub use home::{Role, State, has_repairs, has_waiters, may_write, try_with, with};
 pub use scan::{Scan, Step};
 pub use timers::Growth;
-pub use waiters::{Place, Retry, Twin, Waiter, Want};
+pub use waiters::{Outlook, Place, Retry, Twin, Waiter, Want};
 pub use work::{Repair, Sweep};

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use crate::Db;
+use crate::db::Db;
 use crate::server::{Context, Cursor, MAX_ARRIVAL_BYTES, OwnedStr, take_arrivals};
 
 const BUCKETS_PER_STEP: usize = 32;

@@ -13,13 +13,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::key_map::KeyMap;
-use crate::Db;
+use crate::db::Db;
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
 use crate::server::{Args, Command, Context, OwnedStr, Reply, Str, Ticket};
 
 /// How often a grant is tried again while the server may not write.
 const POSTPONEMENT: Millis = 10;
+/// A crowd is tried less often, so that it takes a small share of the main thread.
+const POSTPONED_PER_EXTRA_MILLI: usize = 10;
 
 /// What the waiters in one line of a key are waiting for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,11 +56,20 @@ impl Twin {
     }
 }
 
+/// How a command stands, without running it.
+pub enum Outlook {
+    Free,
+    /// Only an earlier waiter keeps it out, who could pass but has not been served.
+    Behind,
+    /// The line to wait in, and the earliest time to pass.
+    Refused(Place, Deadline),
+}
+
 /// How to run a waiting command again, from its arguments.
 pub struct Retry {
     pub command: &'static Command,
-    /// Only reads. Gives the line to wait in and the earliest time to pass, or `None` if it can now.
-    pub look: fn(&mut Context, Args<'_>, Ticket) -> Result<Option<(Place, Deadline)>>,
+    /// Only reads.
+    pub look: fn(&mut Context, Args<'_>, Ticket) -> Result<Outlook>,
     /// For right after `look` has let it pass.
     pub grant: fn(&mut Context, Args<'_>, Ticket) -> Result<Reply>,
     /// Only reads. The reply for a wait that has ended without a grant.
@@ -103,6 +114,8 @@ pub struct Waiters {
     alarms: BTreeSet<(Millis, Ticket)>,
     ready: BTreeSet<Ticket>,
     postponed: BTreeSet<Ticket>,
+    /// When the first of those was put off.
+    postponed_at: Millis,
     answered: Vec<Ticket>,
     /// Keys in which anything may have changed. Many events for one key wake its lines only once.
     changed_keys: KeyMap<()>,
@@ -157,7 +170,31 @@ impl Waiters {
         let Some(waiter) = self.all.get_mut(&ticket) else { return };
         waiter.passes_at = Deadline::At(now);
         self.unschedule(ticket);
+        if self.postponed.is_empty() {
+            self.postponed_at = now;
+        }
         self.postponed.insert(ticket);
+    }
+
+    /// When the postponed waiters get another try. It is now if the clock has stepped back.
+    fn retry_time(&self, now: Millis) -> Option<Millis> {
+        let delay = POSTPONEMENT + (self.postponed.len() / POSTPONED_PER_EXTRA_MILLI) as Millis;
+        let time = if now < self.postponed_at { now } else { self.postponed_at + delay };
+        (!self.postponed.is_empty()).then_some(time)
+    }
+
+    /// For the timer. They came early, so they would starve the others if any were still ready.
+    pub fn retry_postponed(&mut self, now: Millis) {
+        if self.ready.is_empty() && self.retry_time(now).is_some_and(|time| time <= now) {
+            self.ready.append(&mut self.postponed);
+        }
+    }
+
+    /// For a command on `keys`.
+    pub fn retry_postponed_on(&mut self, db: Db, keys: &[&[u8]]) {
+        let on_keys = |ticket: &Ticket| self.wants_on(*ticket, db, keys).next().is_some();
+        let tickets: Vec<_> = self.postponed.iter().copied().filter(on_keys).collect();
+        tickets.into_iter().for_each(|ticket| self.wake(ticket));
     }
 
     /// Ends the wait. The client gets `answer` or, without one, the refusal.
@@ -277,7 +314,6 @@ impl Waiters {
 
     /// Makes ready all that could have become able to pass by `now`.
     pub fn wake_due(&mut self, now: Millis) {
-        self.ready.append(&mut self.postponed);
         while let Some(&(_, ticket)) = self.alarms.first().filter(|(time, _)| *time <= now) {
             self.wake(ticket);
         }
@@ -295,18 +331,27 @@ impl Waiters {
 
     /// The same, among those with a place on one of `keys`.
     pub fn first_ready_on(&self, db: Db, keys: &[&[u8]]) -> Option<Ticket> {
-        self.ready.iter().copied().find(|ticket| self.has_place_on(*ticket, db, keys))
+        self.ready.iter().copied().find(|ticket| self.wants_on(*ticket, db, keys).next().is_some())
     }
 
-    /// Whether an earlier waiter on `key` may be able to pass, and has not been served.
-    pub fn is_unserved_ahead(&self, db: Db, key: &[u8], ticket: Ticket) -> bool {
+    /// Whether an earlier rival on `key` may be able to pass, and has not been served.
+    pub fn is_unserved_ahead(
+        &self,
+        db: Db,
+        key: &[u8],
+        ticket: Ticket,
+        is_rival: impl Fn(&Want) -> bool,
+    ) -> bool {
         let mut earlier = self.ready.range(..ticket).chain(self.postponed.range(..ticket));
-        self.has_lines(db, key) && earlier.any(|other| self.has_place_on(*other, db, &[key]))
+        self.has_lines(db, key)
+            && earlier.any(|other| self.wants_on(*other, db, &[key]).any(&is_rival))
     }
 
-    fn has_place_on(&self, ticket: Ticket, db: Db, keys: &[&[u8]]) -> bool {
+    /// What a waiter is in line for, on any of `keys`.
+    fn wants_on(&self, ticket: Ticket, db: Db, keys: &[&[u8]]) -> impl Iterator<Item = &Want> {
         let waiter = self.all.get(&ticket).filter(|waiter| waiter.db == db);
-        waiter.is_some_and(|waiter| waiter.places.iter().any(|place| keys.contains(&&*place.key)))
+        let places = waiter.into_iter().flat_map(|waiter| &waiter.places);
+        places.filter(move |place| keys.contains(&&*place.key)).map(|place| &place.want)
     }
 
     /// When the first waiter for this key's budget could pass, if it came before `ticket`.
@@ -329,7 +374,6 @@ impl Waiters {
             return Some(now);
         }
         let firsts = [&self.alarms, &self.timeouts].map(|times| Some(times.first()?.0));
-        let retry = (!self.postponed.is_empty()).then_some(now + POSTPONEMENT);
-        firsts.into_iter().chain([retry]).flatten().min()
+        firsts.into_iter().chain([self.retry_time(now)]).flatten().min()
     }
 }

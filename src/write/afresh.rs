@@ -40,6 +40,7 @@ impl SetWriter<'_> {
     fn has_long_backlog(&mut self) -> bool {
         let mut size = BatchSize::default();
         self.needs_names()
+            && self.view().has_expired()
             && self.key.walk(f64::NEG_INFINITY..=f64::INFINITY).any(|entry| {
                 size.add(&entry.member);
                 size.is_full()

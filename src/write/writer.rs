@@ -104,15 +104,6 @@ impl<'c> SetWriter<'c> {
         let name = self.name();
         self.key.context_mut().check_writable(name)
     }
-
-    /// Removing or changing a call would falsify the totals of the others.
-    pub fn refuse_if_weighted(&mut self) -> Result<()> {
-        if self.shape.is_weighted() && self.view().has_live() {
-            Err(Error::Weighted)
-        } else {
-            Ok(())
-        }
-    }
 }
 
 fn check_kind(

@@ -20,8 +20,7 @@ fn random_request(random: &mut Rng, step: usize) -> Request {
     let count = random.choice([1, 1, 1, 2, 3]).unwrap();
     let clause = |key| {
         let unit = scale(key);
-        let limits =
-            [(unit, 10), (2 * unit, 100), (4 * unit, LONGEST)][random.usize(..3)..].into();
+        let limits = [(unit, 10), (2 * unit, 100), (4 * unit, LONGEST)][random.usize(..3)..].into();
         let amount = if count == 1 && random.u8(..12) == 0 { 0 } else { random.i64(1..=unit) };
         Clause { key, amount, limits }
     };

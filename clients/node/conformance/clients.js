@@ -25,11 +25,16 @@ export const CLIENTS = {
       single: () => createClient({ ...own, socket: { host, port } }),
       cluster: () => createCluster({ rootNodes: [{ socket: { host, port } }], defaults: own }),
       sentinel: () =>
-        createSentinel({ name, sentinelRootNodes: [{ host, port }], nodeClientOptions: own }),
+        createSentinel({
+          name,
+          sentinelRootNodes: [{ host, port }],
+          nodeClientOptions: { ...own, database: db },
+        }),
     }[topology]();
     const close = () => client.isOpen && client.destroy();
     await client.on("error", () => {}).connect();
-    await prepare(client, db, close);
+    // Its Sentinel client has no select().
+    await prepare(client, topology === "sentinel" ? undefined : db, close);
     function pipeline(commands) {
       const multi = client.multi();
       for (const command of commands) multi.addCommand(command);

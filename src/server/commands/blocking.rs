@@ -6,7 +6,7 @@
 //!
 //! | The wait ends by | Callback | The module hears |
 //! |---|---|---|
-//! | [`unblock`], `CLIENT UNBLOCK` | timeout | `on_unblocked` |
+//! | [`Context::unblock`], `CLIENT UNBLOCK` | timeout | `on_unblocked` |
 //! | a closed connection, `CLIENT UNBLOCK ... ERROR`, a demotion, a slot that moved | disconnect | `on_client_gone` |
 //!
 //! The layers above know a client by its [`Ticket`]. The server's handle stays here, and is
@@ -22,6 +22,7 @@ use super::reply::Replies;
 use crate::error::Error;
 use crate::rules::slot::name_in_slot_of;
 use crate::server::events::callbacks::callbacks;
+use crate::server::version::is_7_2_or_later;
 use crate::server::{Context, ERR, Global, OK, OwnedStr, Str, guarded};
 
 /// A later client has a higher one. It is never 0.
@@ -38,9 +39,11 @@ unsafe impl Send for Handle {}
 struct Blocked {
     last_ticket: Ticket,
     handles: BTreeMap<Ticket, Handle>,
+    deferred: Vec<Ticket>,
 }
 
-const NONE_BLOCKED: Blocked = Blocked { last_ticket: 0, handles: BTreeMap::new() };
+const NONE_BLOCKED: Blocked =
+    Blocked { last_ticket: 0, handles: BTreeMap::new(), deferred: Vec::new() };
 
 static BLOCKED: Global<Blocked> = Global::new(NONE_BLOCKED);
 
@@ -78,11 +81,27 @@ impl Replies {
     }
 }
 
-/// Leads to `on_unblocked`, on some servers before it returns, so no [`Global`] may be in use.
-///
-/// Call it only from a timer. No command then runs before the server has let the client go, and so
-/// `CLIENT UNBLOCK` cannot give it a second reply.
-pub fn unblock(ticket: Ticket) {
+impl Context {
+    /// Leads to `on_unblocked`, on some servers before it returns, so no [`Global`] may be in use.
+    ///
+    /// Call it only from a timer. No command then runs before the server has let the client go, and
+    /// so `CLIENT UNBLOCK` cannot give it a second reply.
+    pub fn unblock(&self, ticket: Ticket) {
+        if is_7_2_or_later() {
+            return unblock(ticket);
+        }
+        // On 7.0 the cron could still redirect a client that has had its reply.
+        BLOCKED.with(|blocked| blocked.deferred.push(ticket));
+        self.call_back_before_sleep();
+    }
+}
+
+/// For right before the server lets unblocked clients go.
+pub(in crate::server) fn unblock_deferred() {
+    BLOCKED.with(|blocked| std::mem::take(&mut blocked.deferred)).into_iter().for_each(unblock);
+}
+
+fn unblock(ticket: Ticket) {
     if let Some(handle) = forget(ticket) {
         // SAFETY: no callback has ended the wait, so the handle is live. It is not used again.
         unsafe { api!(RedisModule_UnblockClient)(handle.raw.as_ptr(), null_mut()) };

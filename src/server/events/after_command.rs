@@ -11,10 +11,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use redis_module::raw;
 
 use super::callbacks::callbacks;
-use super::server_events::listen;
+use super::listen::listen;
 use crate::server::{Context, OK, guarded};
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
+/// A module has one callback for the event loop, so this shares it.
+static REQUESTED_BEFORE_SLEEP: AtomicBool = AtomicBool::new(false);
 
 pub(in crate::server) fn job_is_queued() -> bool {
     REQUESTED.load(Relaxed)
@@ -37,6 +39,13 @@ impl Context {
         }
         REQUESTED.store(queued.unwrap_or(true), Relaxed);
     }
+
+    /// Asks for one call of the `before_sleep` callback.
+    pub(in crate::server) fn call_back_before_sleep(&self) {
+        if !REQUESTED_BEFORE_SLEEP.swap(true, Relaxed) {
+            listen(self, raw::REDISMODULE_EVENT_EVENTLOOP, Some(on_event_loop));
+        }
+    }
 }
 
 unsafe extern "C" fn on_job(ctx: *mut raw::RedisModuleCtx, _: *mut c_void) {
@@ -50,9 +59,14 @@ unsafe extern "C" fn on_job(ctx: *mut raw::RedisModuleCtx, _: *mut c_void) {
 unsafe extern "C" fn on_event_loop(
     ctx: *mut raw::RedisModuleCtx,
     _: raw::RedisModuleEvent,
-    _: u64,
+    subevent: u64,
     _: *mut c_void,
 ) {
+    if subevent == raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP
+        && REQUESTED_BEFORE_SLEEP.swap(false, Relaxed)
+    {
+        guarded(|| (callbacks().before_sleep)());
+    }
     // After the sleep too: a client that was blocked runs its commands later than the first hook.
     if job_is_queued() {
         // SAFETY: the server passes this call's context.

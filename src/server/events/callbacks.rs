@@ -9,6 +9,7 @@ use crate::server::{Context, Global, Reply};
 pub(in crate::server) struct Callbacks {
     pub on_timer: fn(&mut Context, Timer),
     pub after_command: fn(&mut Context),
+    pub before_sleep: fn(),
     pub on_unblocked: fn(&mut Context, u64) -> Option<Result<Reply>>,
     pub on_client_gone: fn(&Context, u64),
 }

@@ -1,6 +1,6 @@
 //! The events that the module hears of.
 
-use crate::Db;
+use crate::db::Db;
 
 pub enum Event {
     /// The role has changed, or a load has begun or ended.

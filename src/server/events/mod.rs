@@ -5,5 +5,6 @@ pub mod arrivals;
 pub mod callbacks;
 pub mod key_events;
 pub mod kinds;
+mod listen;
 pub mod server_events;
 mod timer;

@@ -7,6 +7,7 @@ use redis_module::raw;
 
 use super::arrivals::{self, watch_for_arrivals};
 use super::key_events;
+use super::listen::listen;
 use crate::server::version::{has_generic_event_bug, is_valkey};
 use crate::server::{Context, Event, KeyType, Module, Str, guarded};
 
@@ -43,13 +44,6 @@ fn listen_for_unlinks<M: Module>(ctx: &Context, listening: bool) {
     if LISTENING_FOR_UNLINKS.swap(listening, Relaxed) != listening {
         listen(ctx, raw::REDISMODULE_EVENT_KEY, listening.then_some(on_server_event::<M>));
     }
-}
-
-/// No callback ends the subscription. A server that lacks the event refuses, which does no harm.
-pub(in crate::server) fn listen(ctx: &Context, id: u64, callback: raw::RedisModuleEventCallback) {
-    let event = raw::RedisModuleEvent { id, dataver: 1 };
-    // SAFETY: the context is valid, and the server drops the callback when it unloads us.
-    unsafe { api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, callback) };
 }
 
 unsafe extern "C" fn on_server_event<M: Module>(

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use redis_module::raw::{self, RedisModuleCallReply};
 
 use super::own_writes::ignoring_events_on;
-use crate::Db;
+use crate::db::Db;
 use crate::error::{Error, Quoted, Result};
 use crate::format::header;
 use crate::server::version::is_7_2_or_later;
@@ -46,6 +46,7 @@ natives! {
         ZREMRANGEBYSCORE = c"ZREMRANGEBYSCORE",
         ZSCAN = c"ZSCAN";
     optional:
+        ACL = c"ACL",
         CLIENT = c"CLIENT",
         EXISTS = c"EXISTS",
         HDEL = c"HDEL",

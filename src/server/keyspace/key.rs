@@ -133,7 +133,10 @@ impl<'c> Key<'c> {
 
     /// When the key's own TTL runs out.
     pub fn expires_at(&mut self) -> Option<Millis> {
-        // SAFETY: the handle is open.
+        if self.key_type() == KeyType::Missing {
+            return None;
+        }
+        // SAFETY: the handle is open, and has a value. Redis 8 reads it without a check.
         Some(unsafe { api!(RedisModule_GetAbsExpire)(self.open()?) }).filter(|time| *time >= 0)
     }
 
