@@ -49,7 +49,7 @@ for need; do
         ;;
     faketime)
         [[ $(uname) == Linux ]] || { echo "The tests need Linux, to stop the server's clock." >&2; exit 1; }
-        exists '/usr/lib*/faketime/libfaketime.so.1' '/usr/lib/*/faketime/libfaketime.so.1' ||
+        exists '/usr/lib*/faketime/libfaketimeMT.so.1' '/usr/lib/*/faketime/libfaketimeMT.so.1' ||
             want libfaketime libfaketime libfaketime libfaketime
         ;;
     python) python3 -c 'import ensurepip' 2>/dev/null || want python3-venv python3 python python ;;

@@ -1,7 +1,5 @@
 //! Leases: a member with one holder, granted with a fencing token.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use crate::error::{Error, Result};
 use crate::format::header::{Features, Header};
 use crate::format::time::{Deadline, Millis};
@@ -58,7 +56,7 @@ pub fn acquire(
         // It never shortens the lease or changes its value.
         Standing::Repeat => (Conditions { gt: true, ..Conditions::default() }, None),
     };
-    let token = next_token()?;
+    let token = next_token(set.context())?;
     set.add(&AddRequest { member, time: deadline, conditions, value, holder })?;
     Ok(Outcome::Granted(token))
 }
@@ -113,11 +111,8 @@ fn standing(set: &mut SetWriter<'_>, request: &Request<'_>, ticket: Ticket) -> R
 }
 
 /// The clock in microseconds, so that it still rises when this node's memory has been lost.
-fn next_token() -> Result<i64> {
-    let clock = SystemTime::now().duration_since(UNIX_EPOCH).ok();
-    let clock = clock
-        .and_then(|time| i64::try_from(time.as_micros()).ok())
-        .filter(|time| *time < TOKENS_END);
+fn next_token(ctx: &Context) -> Result<i64> {
+    let clock = Some(ctx.live_micros()).filter(|time| *time < TOKENS_END);
     let clock = clock.ok_or(Error::ClockOutOfRange)?;
     Ok(state::with(|state| {
         state.last_token = clock.max(state.last_token + 1);

@@ -243,6 +243,8 @@ fn a_huge_set_does_not_starve_the_others() {
 #[test]
 fn eviction_waits_while_the_primary_may_not_write() {
     let server = Setup::frozen().start();
+    // A scan that came upon the key later would have it tried a second time.
+    server.await_info("expset_scanning", "0");
     server.check("EXPSET.ADD s a 1\nCONFIG SET min-replicas-to-write 1");
     server.set_clock(1000);
     server.await_info("expset_eviction_errors", "1");

@@ -182,7 +182,10 @@ fn a_header_is_never_put_on_another_value() {
                  ZRANGE k 0 -1 => [x]"
             ));
         }
-        assert_eq!(repaired_and_lost(server), [0, 0]);
+        // Some servers report the `RENAME` over `k` as they would one of `k`.
+        let unsure = server.hears_of_arrivals_late().into();
+        assert_eq!(repaired_and_lost(server), [0, unsure]);
+        assert_eq!(server.stat("repairs_skipped"), unsure);
     });
 }
 

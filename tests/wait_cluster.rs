@@ -118,14 +118,14 @@ fn a_failover_ends_the_waits() {
 fn a_wait_that_times_out_as_its_slot_moves_gets_one_reply() {
     let cluster = Cluster::start(Setup::default(), false);
     let source = &cluster.nodes[0];
-    source.check(TAKE);
+    source.ok("EXPSET.ACQUIRE lock:{b} job 999 owner");
     let (slot, target) = (cluster.slot("{b}"), cluster.id(1));
     let waiter = source.connect();
     waiter.send("EXPSET.ACQUIRE lock:{b} job 999 next WAIT 0.5");
     waiter.send("ECHO step");
     await_waiters(source, 1);
     source.load([
-        "FLUSHALL".into(),
+        "DEL lock:{b}".into(),
         format!("CLUSTER SETSLOT {slot} NODE {target}"),
         "DEBUG SLEEP 0.6".into(),
     ]);

@@ -98,9 +98,11 @@ impl Replies {
         }
     }
 
+    /// Given the string itself, Valkey 9 would keep a large one and leave it out of the output limit.
     pub fn bulk(&mut self, string: &Str) {
-        // SAFETY: the context is valid, and the server copies the string.
-        unsafe { api!(RedisModule_ReplyWithString)(self.count(0), string.raw()) };
+        let (ctx, bytes) = (self.count(0), string.bytes());
+        // SAFETY: the context is valid, and the server copies the bytes.
+        unsafe { api!(RedisModule_ReplyWithStringBuffer)(ctx, bytes.as_ptr().cast(), bytes.len()) };
     }
 
     /// Passes a native command's reply on, unparsed.

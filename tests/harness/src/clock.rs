@@ -28,9 +28,10 @@ pub fn attach(command: &mut Command, folder: &Path) {
         ]);
 }
 
+/// The other build now and then gives the real time, when two threads ask at once.
 fn library() -> PathBuf {
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let places = [multiarch.as_str(), "/usr/lib64", "/usr/lib"];
-    let mut paths = places.iter().map(|place| Path::new(place).join("faketime/libfaketime.so.1"));
+    let mut paths = places.iter().map(|place| Path::new(place).join("faketime/libfaketimeMT.so.1"));
     paths.find(|path| path.exists()).expect("libfaketime is missing: `make test` installs it")
 }
