@@ -21,9 +21,11 @@ fn real(word: &[u8], what: &'static str) -> Result<f64> {
 }
 
 pub fn integer(word: &[u8], what: &'static str, range: RangeInclusive<i64>) -> Result<i64> {
-    let number = real(word, what)?;
     // Plain digits can be more than a double holds exactly.
-    let whole = parse(word).unwrap_or(number as i64);
+    let (whole, number) = match parse::<i64>(word) {
+        Some(whole) => (whole, whole as f64),
+        None => real(word, what).map(|number| (number as i64, number))?,
+    };
     let why = if number.fract() != 0.0 {
         "not a whole number".to_owned()
     } else if whole < *range.start() {

@@ -6,7 +6,7 @@ use crate::args::set_once;
 use crate::error::{Error, Result};
 use crate::format::call::{MAX_COST, MAX_WEIGHT};
 use crate::limit::{self, Clause, Limit, Mode, Request};
-use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply, Str};
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply, Str};
 use crate::waiting::{self, NEWCOMER};
 
 pub const LIMITS: Arg = Arg::block(c"limits", &[Arg::integer(c"limit"), WINDOW]).repeated();
@@ -28,10 +28,10 @@ pub const ALLOW: Command = Command {
     access: Access::AddAndRead,
     keys: Keys::First,
     args: &[Arg::KEY, LIMITS, AMOUNT.optional(), MODE, ID.after(c"ID").optional()],
-    run: handler!(ALLOW, allow),
+    run: handler!(ALLOW, streamed allow),
 };
 
-fn allow(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
+fn allow(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
     let (key, now) = (args.next("key")?, ctx.now());
     let (clause, mode, id) = parse(key, args)?;
     waiting::serve_ahead(ctx, &[key], mode != Mode::Peek);
@@ -47,12 +47,12 @@ fn allow(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
         .zip(&verdict.usage)
         .map(|(limit, usage)| limit.max.saturating_sub(usage.used));
     let empty_at = verdict.usage.iter().filter_map(|usage| usage.empty_at).max();
-    Ok(Reply::Array(vec![
-        verdict.allowed.into(),
-        Reply::Total(rooms.min().unwrap_or(0)),
-        Reply::Integer(verdict.obstacle.map_or(0, |(_, time)| time.counted_from(now))),
-        Reply::Integer(empty_at.map_or(0, |time| time.counted_from(now))),
-    ]))
+    out.array(4);
+    out.send(verdict.allowed.into());
+    out.send(Reply::Total(rooms.min().unwrap_or(0)));
+    out.send(Reply::Integer(verdict.obstacle.map_or(0, |(_, time)| time.counted_from(now))));
+    out.send(Reply::Integer(empty_at.map_or(0, |time| time.counted_from(now))));
+    Ok(())
 }
 
 fn parse<'a>(key: &'a Str, mut args: Args<'a>) -> Result<(Clause<'a>, Mode, Option<&'a [u8]>)> {

@@ -25,7 +25,7 @@ impl SetView<'_, '_> {
     }
 
     pub fn expired_count(&mut self) -> Result<usize> {
-        self.key.count(self.expired_scores())
+        if self.all_live { Ok(0) } else { self.key.count(self.expired_scores()) }
     }
 
     pub fn live_count(&mut self) -> Result<usize> {

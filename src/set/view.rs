@@ -13,6 +13,8 @@ pub struct SetView<'k, 'c> {
     pub(super) header: Option<Header>,
     now: Millis,
     cutoff: Cutoff,
+    /// Whether it is known that no member has expired, which saves a seek.
+    pub(super) all_live: bool,
 }
 
 /// Which members the view takes for expired.
@@ -25,7 +27,14 @@ enum Cutoff {
 
 impl<'k, 'c> SetView<'k, 'c> {
     pub fn new(key: &'k mut Key<'c>, shape: Shape, now: Millis) -> Self {
-        Self { key, layout: shape.layout, header: shape.header, now, cutoff: Cutoff::DueByNow }
+        Self {
+            key,
+            layout: shape.layout,
+            header: shape.header,
+            now,
+            cutoff: Cutoff::DueByNow,
+            all_live: false,
+        }
     }
 
     /// `None` for a missing key. The set may have no live member.
@@ -42,7 +51,13 @@ impl<'k, 'c> SetView<'k, 'c> {
 
     /// The set as if it had this window.
     pub fn with_window(&mut self, window: Millis) -> SetView<'_, 'c> {
-        SetView { key: self.key, layout: Layout { window, ..self.layout }, ..*self }
+        let all_live = self.all_live && window == self.layout.window;
+        SetView { key: self.key, layout: Layout { window, ..self.layout }, all_live, ..*self }
+    }
+
+    /// For a caller that may have seen that no member has expired.
+    pub fn knowing(self, all_live: bool) -> Self {
+        Self { all_live, ..self }
     }
 
     /// The set as if its window were at most `window`.

@@ -79,6 +79,7 @@ impl<'c> SetWriter<'c> {
 
     pub fn view(&mut self) -> SetView<'_, 'c> {
         SetView::new(&mut self.key, self.shape, self.now)
+            .knowing(matches!(self.found, Found::AllLive))
     }
 
     /// After [`Self::open_to_add`]: `None` unless a member is live.
