@@ -89,7 +89,7 @@ choose_languages() {
         exit 2
     done
     scripts/deps.sh --check "${languages[@]}" && return
-    echo "Or name only the languages that you have, as in: $0 python node" >&2
+    echo "Or name only the languages that you have, as in: make clients LANGUAGES='python node'" >&2
     exit 1
 }
 

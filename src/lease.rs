@@ -110,9 +110,10 @@ fn standing(set: &mut SetWriter<'_>, request: &Request<'_>, ticket: Ticket) -> R
     Ok(if overtakes { Standing::Behind } else { Standing::Free })
 }
 
-/// The clock in microseconds, so that it still rises when this node's memory has been lost.
+/// The clock in microseconds, so that it still rises when this node's memory has been lost. It is read
+/// in whole milliseconds, which is all that Redis 7.0 gives.
 fn next_token(ctx: &Context) -> Result<i64> {
-    let clock = Some(ctx.live_micros()).filter(|time| *time < TOKENS_END);
+    let clock = ctx.live_time().checked_mul(1000).filter(|time| *time < TOKENS_END);
     let clock = clock.ok_or(Error::ClockOutOfRange)?;
     Ok(state::with(|state| {
         state.last_token = clock.max(state.last_token + 1);

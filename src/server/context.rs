@@ -46,13 +46,6 @@ impl Context {
         unsafe { api!(RedisModule_Milliseconds)() }
     }
 
-    /// Redis 7.0 gives only whole milliseconds.
-    pub fn live_micros(&self) -> i64 {
-        // SAFETY: the pointer is only written at load, and the function takes nothing.
-        let micros = unsafe { raw::RedisModule_Microseconds.map(|micros| micros()) };
-        micros.unwrap_or_else(|| self.live_time().saturating_mul(1000))
-    }
-
     pub fn db(&self) -> Db {
         assert!(self.has_client, "no database is selected here");
         // SAFETY: the context is valid, and has a client.
