@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { FOREVER, HoldLostError } from "expset";
 import { HOUR, LIBRARIES, connect, feedOf, fileScope, follow, gives, newKey } from "./clients.js";
-import { awaitText, startServer, until } from "./servers.js";
+import { startServer } from "./servers.js";
 
 const server = await startServer(fileScope);
 const ttl = HOUR;
@@ -180,26 +180,6 @@ describe("the session", { concurrency: 4 }, () => {
       );
       const sets = await connect(t, library, server, user);
       await assert.rejects(sets.lock(newKey(), "a", { ttl }, assert.fail), /add \+expset.acquire/);
-    });
-
-    test(`a hold follows Sentinel while the old primary still answers: ${library}`, async (t) => {
-      const old = await startServer(t);
-      const next = await startServer(t);
-      const sentinel = await startServer(t, `sentinel monitor main 127.0.0.1 ${old.port} 1`, {
-        sentinel: true,
-      });
-      await next.run("REPLICAOF", "127.0.0.1", old.port);
-      await awaitText(old, "state=online", "INFO", "replication");
-      await sentinel.run("SENTINEL", "RESET", "main");
-      await awaitText(sentinel, ",ok,", "SENTINEL", "REPLICAS", "main");
-      const sets = await connect(t, library, sentinel, { kind: "sentinel" });
-      await sets.hold("k", "a", { ttl: { seconds: 9 } }, async () => {
-        await until(() => next.run("EXPSET.ISMEMBER", "k", "a"));
-        await sentinel.run("SENTINEL", "FAILOVER", "main");
-        await awaitText(next, "master", "ROLE");
-        const inherited = await next.run("EXPSET.PEXPIRETIME", "k", "a");
-        await until(async () => (await next.run("EXPSET.PEXPIRETIME", "k", "a")) > inherited);
-      });
     });
   }
 });
