@@ -7,7 +7,7 @@ MINUTES ?= 5
 LANGUAGES ?=
 VALGRIND_TESTS := add:: algebra:: allow:: announce:: budgets:: feed:: feed_resets:: grants:: holders:: \
 	leases:: lifecycle:: links:: listing:: metadata:: native_commands:: operators:: records_native:: \
-	rules:: values:: wait_endings:: waiting:: windows::
+	rules:: values:: wait_endings:: waiting:: windows:: --skip large_values:: --skip model::
 PREFIX ?= /usr/local
 CARGO_TARGET_DIR ?= target
 

@@ -23,13 +23,13 @@ launch_server() {
         --unixsocket "$folder/socket" --loadmodule "$EXPSET_MODULE" >"$folder/log" 2>&1 &
 }
 
-# Launches a server, waits for it, and stops it when this script exits.
+# Launches a server, waits for it, and stops it and any other job when this script exits.
 start_server() {
     local port=$1
     folder=$(mktemp -d)
     launch_server "$folder" "$port"
     server_pid=$!
-    trap 'kill "$server_pid" 2>/dev/null || true; wait; rm -rf "$folder"' EXIT
+    trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$folder"' EXIT
     # The socket file is ours alone, so an answer there cannot be another server's.
     for _ in $(seq 200); do
         [[ $("$REDIS_CLI" -s "$folder/socket" ping 2>/dev/null) == PONG ]] && return

@@ -6,11 +6,12 @@ source "$(dirname "$0")/release.sh"
 
 name=expset-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
 glibc=$(needed_glibc)
-needs="$(uname -sm)${glibc:+ with glibc $glibc or later}, and Redis 7.0+ or Valkey 8+"
+needs="$(uname -sm)${glibc:+ with glibc $glibc or later}, and Redis 7.0.3+ or Valkey 8+"
 
 mkdir -p "$stage/$name/prometheus"
 cp "${monitoring[@]}" "$stage/$name/prometheus"
-cp -R "$EXPSET_MODULE" "$audit" expset.conf README.md LICENSE docs "$stage/$name"
+cp "$EXPSET_MODULE" "$audit" expset.conf LICENSE "$stage/$name"
+copy_manual "$stage/$name"
 echo "This build needs $needs." >"$stage/$name/REQUIREMENTS"
 tar -czf "dist/$name.tar.gz" -C "$stage" "$name"
 write_checksum "$name.tar.gz"

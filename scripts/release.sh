@@ -20,3 +20,11 @@ needed_glibc() {
 
 # Usage: write_checksum NAME, of a file in dist/
 write_checksum() { (cd dist && sha256sum "$1" >"$1.sha256"); }
+
+# Usage: copy_manual FOLDER
+# With it go the examples and the packages' pages, which it links to.
+copy_manual() {
+    local pages=(README.md docs examples clients/*/README.md clients/conformance/cases)
+    tar -c --exclude={node_modules,target,__pycache__} --mode=u=rwX,go=rX "${pages[@]}" |
+        tar -x --no-same-owner -C "$1"
+}

@@ -11,4 +11,6 @@ REDIS_PORT=$(first_free_port_from $((30000 + RANDOM % 2000)))
 export REDIS_PORT REDIS_URL=redis://127.0.0.1:$REDIS_PORT
 start_server "$REDIS_PORT"
 "$REDIS_CLI" -e -p "$REDIS_PORT" CONFIG SET expset.rules "${EXPSET_RULES:-}" >/dev/null
-"$@"
+# As a job, it is stopped with the server if this script is. A job would ignore Ctrl-C and its input.
+(trap - INT && exec "$@") <&0 &
+wait $!

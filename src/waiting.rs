@@ -87,7 +87,13 @@ pub fn serve_ahead(ctx: &mut Context, keys: &[&Str], may_grant: bool) {
             None => break,
         }
     }
-    state::with(|state| state.set_waiters_timer(ctx));
+    state::with(|state| {
+        // Nothing but this command has put them off, so the timer is to serve them at once.
+        if !may_grant {
+            state.waiters.retry_postponed_on(db, &keys);
+        }
+        state.set_waiters_timer(ctx);
+    });
 }
 
 /// For a command that has made room. In `MULTI` or a script, the commands that follow come first.

@@ -199,3 +199,12 @@ fn an_error_in_a_key_where_it_has_no_place_ends_the_wait_and_charges_nothing() {
     waiter.fails(&["WRONGTYPE"]);
     server.check("EXPSET.SUM a => 0\nEXISTS b => 0");
 }
+
+#[test]
+fn a_peek_that_comes_before_the_timer_does_not_delay_a_grant() {
+    let server = frozen().start();
+    server.ok("EXPSET.ALLOW k 10 60 WEIGHT 10 ID owner");
+    let waiter = Waiter::start(&server, "EXPSET.MALLOW 1 k WAIT inf WEIGHT 10 10 60");
+    server.check("MULTI\nEXPSET.SETTLE k owner 0\nEXPSET.ALLOW k 10 60 WEIGHT 1 PEEK\nEXEC");
+    waiter.granted();
+}

@@ -86,7 +86,8 @@ impl Page<'_> {
             let rules = printable::escaped(self.report.rules.as_bytes());
             writeln!(
                 out,
-                "\nThe DEADLINE rules, quoted for redis.conf and redis-cli. Put any that you have first:"
+                "\nThe DEADLINE rules, as a line for redis.conf. In redis-cli, put CONFIG SET before it.\n\
+                 It replaces all rules, so put those that you have at its front:"
             )?;
             writeln!(out, "\n  expset.rules \"{rules}\"")?;
         }
