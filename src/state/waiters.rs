@@ -306,6 +306,10 @@ impl Waiters {
 
     /// Wakes the next few heads in turn, in case something has changed that raises no event.
     pub fn poll(&mut self, count: usize) {
+        // On a server that is behind, the same early heads would keep coming before those still ready.
+        if !self.ready.is_empty() {
+            return;
+        }
         let later = self.asleep.range((Excluded(self.last_polled), Unbounded));
         let heads: Vec<_> = later.map(|(ticket, _)| *ticket).take(count).collect();
         self.last_polled = heads.last().copied().filter(|_| heads.len() == count).unwrap_or(0);
