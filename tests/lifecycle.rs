@@ -1,5 +1,7 @@
 //! Loading and unloading the module.
 
+use std::io::Read;
+
 use harness::{Setup, T0, module_path};
 
 #[test]
@@ -91,4 +93,33 @@ fn it_is_not_unloaded_while_an_acl_rule_names_one_of_its_commands() {
         ));
     }
     server.check("ACL SETUSER worker reset +@sortedset ~x-expset.add\nMODULE UNLOAD expset ~> OK");
+}
+
+/// Redis 8 would read the freed command at that connection's next one.
+#[test]
+fn a_connection_whose_last_command_was_ours_cannot_crash_the_server_after_an_unload() {
+    let server = Setup::default().timer_off().start();
+    let (user, bystander) = (server.connect(), server.connect());
+    user.ok("EXPSET.ADD k a 999");
+    bystander.ok("PING");
+    server.check("MODULE UNLOAD expset ~> OK");
+    if server.is_at_least(8, 0) && !server.is_valkey() {
+        assert_eq!(user.into_socket().read(&mut [0]).unwrap(), 0, "it is still open");
+    } else {
+        user.check("EXPSET.ADD k a 999 => -unknown command");
+    }
+    bystander.check("ZCARD k => 2");
+}
+
+/// Every server would run the freed command at the `EXEC`.
+#[test]
+fn it_is_not_unloaded_while_another_client_has_commands_queued() {
+    let server = Setup::default().timer_off().start();
+    server.await_info("expset_scanning", "0");
+    let user = server.connect();
+    user.check("MULTI\nEXPSET.ADD k a 999\nPING");
+    server.check("MODULE UNLOAD expset => -ERR");
+    user.check("EXEC => [1 PONG]\nMULTI\nEXPSET.ADD k b 999");
+    // The manual's way, which is safe with any version.
+    server.check("MULTI\nCLIENT KILL TYPE normal\nMODULE UNLOAD expset\nEXEC => [1 OK]");
 }

@@ -133,7 +133,8 @@ async def _observe(driver: Driver, server: Server, seconds: float) -> _Observati
         for name, line in stats.items()
     }
     renewals = calls.pop("expset.add", 0)
-    not_ours = ("config|resetstat", "info", "publish", "replconf")
+    # The module runs XINFO itself, for each feed in a FEEDCHECK.
+    not_ours = ("config|resetstat", "info", "publish", "replconf", "xinfo|stream")
     others = sum(count for name, count in calls.items() if name not in not_ours)
     return _Observation(cpu / max(renewals, 1), others / elapsed)
 

@@ -80,7 +80,7 @@ class Server:
         return dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
 
     async def unload(self) -> None:
-        """The first half of the manual's in-place upgrade."""
+        """The first half of an in-place upgrade. It leaves the connections to the module."""
         await self.admin.send("CONFIG", "SET", "expset.active-expire", "no")
         await self.admin.send("CONFIG", "SET", "expset.blocking", "no")
 

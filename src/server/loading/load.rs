@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use redis_module::raw;
 
-use super::info;
+use super::{info, unload};
 use crate::server::commands::blocking::{forget_blocked_clients, unblock_deferred};
 use crate::server::commands::register::register;
 use crate::server::events::after_command::job_is_queued;
@@ -14,8 +14,8 @@ use crate::server::events::callbacks::{Callbacks, set_callbacks};
 use crate::server::events::key_events::forget_keys;
 use crate::server::events::server_events;
 use crate::server::shared::release_shared;
-use crate::server::version::{is_7_2_or_later, is_valkey, server_version};
-use crate::server::{Context, ERR, Loader, Module, Native, OK, OwnedStr, guarded, log_warning};
+use crate::server::version::{is_valkey, server_version};
+use crate::server::{Context, ERR, Loader, Module, OK, guarded, log_warning};
 
 /// Without it, Valkey refuses every atomic slot migration. The bit is not Redis's.
 const VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION: u32 = 1 << 5;
@@ -106,29 +106,13 @@ pub unsafe fn on_unload<M: Module>(ctx: *mut raw::RedisModuleCtx) -> c_int {
     }
     // SAFETY: the caller vouches for the context.
     let mut ctx = unsafe { Context::new(ctx) };
-    if is_7_2_or_later() && guarded(|| is_named_in_an_acl::<M>(&mut ctx)) == Some(true) {
-        log_warning(
-            "cannot unload: an ACL rule names one of its commands, which would abort the server",
-        );
+    if let Some(Err(why)) = guarded(|| unload::prepare(&mut ctx, M::COMMANDS)) {
+        log_warning(&format!("cannot unload: {why}"));
         return ERR;
     }
     // SAFETY: the server makes no callback after this has succeeded.
     unsafe { release::<M>() };
     OK
-}
-
-/// After an unload the server applies every user's rules again, and asserts that each is valid.
-fn is_named_in_an_acl<M: Module>(ctx: &mut Context) -> bool {
-    let Ok(users) = ctx.read(Native::ACL, &[&OwnedStr::new("LIST")]) else { return false };
-    let lines = users.value().elements().filter_map(|user| user.bytes());
-    // A selector's rules are in brackets.
-    lines.flat_map(|line| line.split(|byte| b" ()".contains(byte))).any(|rule| match rule {
-        [b'+' | b'-', name @ ..] => {
-            let name = name.split(|byte| *byte == b'|').next().unwrap_or(name);
-            M::COMMANDS.iter().any(|command| command.name.to_bytes().eq_ignore_ascii_case(name))
-        }
-        _ => false,
-    })
 }
 
 /// # Safety

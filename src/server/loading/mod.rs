@@ -6,3 +6,4 @@ mod allocator;
 pub mod config;
 mod info;
 pub mod load;
+mod unload;
