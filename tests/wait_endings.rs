@@ -231,8 +231,8 @@ fn by_turning_blocking_off_for_an_upgrade_in_place() {
         let refusal = server.ok(&contest.request("next", "inf"));
         waiters.iter().for_each(|waiter| assert_eq!(waiter.refused(), refusal));
         server.check(&format!("MODULE UNLOAD expset ~> OK\nMODULE LOADEX {}", module_path()));
-        let [again, _] = waiters;
-        let again = Waiter::start_on(again.client, &server, &contest.request("next", "inf"));
+        // On Redis 8 the unload has closed the waiters' connections.
+        let again = Waiter::start(&server, &contest.request("next", "inf"));
         server.ok(contest.give_back);
         again.granted();
     }
