@@ -73,7 +73,7 @@ export async function follow(t, sets, key, options) {
     while (taken.length < count) {
       const deadline = setTimeout(() => watch.close(), 30_000);
       const next = await changes.next().finally(() => clearTimeout(deadline));
-      assert.ok(!next.done, `no more changes after [${taken}]`);
+      if (next.done) assert.fail(`no more changes after [${taken}]`);
       const { event, member, value, reason } = next.value;
       taken.push([event, member, value, reason].filter((part) => part != null).join(" "));
     }
