@@ -69,6 +69,9 @@ class Relay:
     def cut(self) -> None:
         for link in self.links:
             link.close()
+        # A client that has only just been accepted has no link yet.
+        for session in self._sessions:
+            session.cancel()
 
     def heal(self) -> None:
         """What was held back arrives now, as it would over TCP."""
@@ -80,8 +83,7 @@ class Relay:
     def close(self) -> None:
         for listener in self._listeners:
             listener.close()
-        for session in self._sessions:
-            session.cancel()
+        self.cut()
 
     def _accept(
         self, server: Server, requests: asyncio.StreamReader, client: asyncio.StreamWriter
