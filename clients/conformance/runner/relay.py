@@ -67,9 +67,7 @@ class Relay:
         self._audible.clear()
 
     def cut(self) -> None:
-        for link in self.links:
-            link.close()
-        # A client that has only just been accepted has no link yet.
+        """Ends every session, linked to its server yet or not. Each closes its own sockets."""
         for session in self._sessions:
             session.cancel()
 
