@@ -160,6 +160,24 @@ def test_a_program_that_ends_or_forks_leaves_nothing(server, key, name):
     assert server.run("EXPSET.CARD", key) == 0
 
 
+def test_a_loop_that_ends_while_a_watch_starts_leaves_no_task(server, key):
+    async def follow(sets):
+        async with sets.watch(key) as watch:
+            await anext(watch)
+
+    async def main(turns):
+        async with redis.asyncio.Redis(host="127.0.0.1", port=server.port) as client:
+            task = asyncio.create_task(follow(AsyncExpset(client)))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            return task
+
+    for turns in range(150):
+        task = asyncio.run(main(turns))
+        assert task.cancelled()
+        assert not asyncio.all_tasks(task.get_loop()), turns
+
+
 def test_ctrl_c_ends_a_wait(start, key):
     server = start()
     sets = Expset(redis.Redis("127.0.0.1", server.port))

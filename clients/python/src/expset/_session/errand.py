@@ -37,7 +37,7 @@ class Errand(Outcome):
         self._retry_for = retry_for
         self._failures = 0
         self._failing_since = 0.0
-        self._in_flight = False
+        self._in_flight: Call | None = None
         self._next: Callable[[], None] | None = None
 
     def start(self) -> "Errand":
@@ -65,16 +65,18 @@ class Errand(Outcome):
         """Makes no further try. One that is on its way is still answered."""
         with self._lock:
             self._retry_for = 0
-            if not self._in_flight and not self.done.is_set():
+            if self._in_flight:
+                self._in_flight.withdrawn = True
+            elif not self.done.is_set():
                 self._lanes.clock.cancel(self)
                 self._finish()
 
     def ring(self) -> None:
-        self._in_flight = True
-        self._lanes.submit(Call(self._slot, pack(self._command), self._answer))
+        self._in_flight = Call(self._slot, pack(self._command), self._answer)
+        self._lanes.submit(self._in_flight)
 
     def _answer(self, reply: Any, sent_at: float | None) -> None:
-        self._in_flight = False
+        self._in_flight = None
         topology, name = self._lanes.topology, self._command[0]
         if not isinstance(reply, Exception):
             topology.answered(name)

@@ -28,6 +28,7 @@ class Call:
     """Gets the reply or the error, and when the command was sent, if it was."""
     asking: bool = False
     redirections: int = 0
+    withdrawn: bool = False
 
 
 class Lanes:
@@ -69,6 +70,8 @@ class Lane(Job):
         return bool(self._queue)
 
     async def _step(self) -> float:
+        if self._runtime.is_ending:
+            self._drop_withdrawn()
         if not self._queue:
             return 0
         with self._lock:
@@ -148,6 +151,15 @@ class Lane(Job):
     def _take_queue(self) -> deque[Call]:
         calls, self._queue = self._queue, deque()
         return calls
+
+    def _drop_withdrawn(self) -> None:
+        """An event loop that is ending would not wait for their replies."""
+        with self._lock:
+            calls = self._take_queue()
+            self._queue.extend(call for call in calls if not call.withdrawn)
+            for call in calls:
+                if call.withdrawn:
+                    call.answer(redis.ConnectionError("the call was withdrawn"), None)
 
     def _fail_queue(self, error: Exception) -> None:
         for call in self._take_queue():
