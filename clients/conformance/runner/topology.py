@@ -67,7 +67,8 @@ class Topology:
         await self.replica.admin.send("CLUSTER", "REPLICATE", primary_id)
         for node in nodes:
             await _until_says(node, "cluster_state:ok", "CLUSTER", "INFO")
-            await _until_says(node, "slave", "CLUSTER", "NODES")
+            # Gossip says that a node is a replica before the node itself says of whom.
+            await _until_says(node, f"slave {primary_id}", "CLUSTER", "NODES")
         await self.await_replica()
 
     async def await_replica(self) -> None:

@@ -86,7 +86,8 @@ export async function startCluster(scope) {
   await replica.run("CLUSTER", "REPLICATE", firstId);
   for (const node of nodes) {
     await awaitText(node, "cluster_state:ok", "CLUSTER", "INFO");
-    await awaitText(node, "slave", "CLUSTER", "NODES");
+    // Gossip says that a node is a replica before the node itself says of whom.
+    await awaitText(node, `slave ${firstId}`, "CLUSTER", "NODES");
   }
   await awaitReplica(first);
   return nodes;

@@ -84,6 +84,7 @@ def start_cluster(start):
     until(lambda: first_id in replica.run("CLUSTER", "NODES"))
     replica.run("CLUSTER", "REPLICATE", first_id)
     until(lambda: all("cluster_state:ok" in node.run("CLUSTER", "INFO") for node in nodes))
-    until(lambda: all("slave" in node.run("CLUSTER", "NODES") for node in nodes))
+    # Gossip says that a node is a replica before the node itself says of whom.
+    until(lambda: all(f"slave {first_id}" in node.run("CLUSTER", "NODES") for node in nodes))
     await_replica(first)
     return nodes

@@ -42,12 +42,24 @@ impl Cluster {
                 if setup.frozen {
                     cluster.advance_clocks(100);
                 }
-                let replicas = node.ok("CLUSTER NODES").text().matches("slave").count();
                 node.field_of("CLUSTER INFO", "cluster_state").unwrap() == "ok"
-                    && replicas == cluster.nodes.len() - 3
+                    && (0..cluster.nodes.len() - 3).all(|n| cluster.knows_replica_of(node, n))
             });
         }
+        // Valkey tells a failover from a migration by the shard id, which a replica can learn late.
+        for (primary, replica) in cluster.nodes.iter().zip(&cluster.nodes[3..]) {
+            let shard = |node: &Server| node.ok("CLUSTER MYSHARDID").text();
+            if primary.is_valkey() {
+                eventually("one shard id", || shard(primary) == shard(replica));
+            }
+        }
         cluster
+    }
+
+    /// Gossip says that a node is a replica before the node itself says of whom. A primary that
+    /// does not know yet takes a failover for a migration, and stays on as an empty primary.
+    pub fn knows_replica_of(&self, observer: &Server, primary: usize) -> bool {
+        observer.ok("CLUSTER NODES").text().contains(&format!("slave {}", self.id(primary)))
     }
 
     /// For a frozen setup.

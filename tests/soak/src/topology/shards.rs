@@ -63,14 +63,14 @@ impl Shards {
         &self.cluster.nodes[partner(self.primaries[shard])]
     }
 
-    /// Until every node knows who has each slot, and who is a replica.
+    /// Until every node knows who has each slot, and who is whose replica.
     fn await_agreement(&self) {
         for node in &self.cluster.nodes {
             eventually("the cluster to agree", || {
                 let knows =
                     |(slot, shard): &_| owner(node, *slot) == Some(self.primary(*shard).port());
                 self.places.values().all(knows)
-                    && node.ok("CLUSTER NODES").text().matches("slave").count() == SHARDS
+                    && self.primaries.iter().all(|n| self.cluster.knows_replica_of(node, *n))
                     && node.field_of("CLUSTER INFO", "cluster_state").unwrap() == "ok"
             });
         }
