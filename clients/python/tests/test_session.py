@@ -160,14 +160,34 @@ def test_a_program_that_ends_or_forks_leaves_nothing(server, key, name):
     assert server.run("EXPSET.CARD", key) == 0
 
 
-def test_a_loop_that_ends_while_a_watch_starts_leaves_no_task(server, key):
-    async def follow(sets):
-        async with sets.watch(key) as watch:
-            await anext(watch)
+async def follow(sets, key):
+    async with sets.watch(key) as watch:
+        await anext(watch)
 
+
+async def keep_settling(sets, key):
+    reservation = await sets.reserve([Budget(key, (1000, HOUR))])
+    while True:
+        await reservation.settle(key, 2)
+
+
+async def keep_refunding(sets, key):
+    budgets = [Budget(f"{{{key}}}:{name}", (1000, HOUR)) for name in ("calls", "tokens")]
+    while True:
+        await (await sets.reserve(budgets)).refund()
+
+
+async def keep_setting_a_value(sets, key):
+    async with sets.hold(key, "me", TTL) as hold:
+        while True:
+            await hold.set_value("busy")
+
+
+@pytest.mark.parametrize("work", [follow, keep_settling, keep_refunding, keep_setting_a_value])
+def test_a_loop_that_ends_in_the_middle_of_a_call_leaves_no_task(server, key, work):
     async def main(turns):
         async with redis.asyncio.Redis(host="127.0.0.1", port=server.port) as client:
-            task = asyncio.create_task(follow(AsyncExpset(client)))
+            task = asyncio.create_task(work(AsyncExpset(client), key))
             for _ in range(turns):
                 await asyncio.sleep(0)
             return task
@@ -176,6 +196,17 @@ def test_a_loop_that_ends_while_a_watch_starts_leaves_no_task(server, key):
         task = asyncio.run(main(turns))
         assert task.cancelled()
         assert not asyncio.all_tasks(task.get_loop()), turns
+
+
+def test_a_settle_that_began_before_the_loop_ended_is_made(server, key):
+    async def main():
+        async with redis.asyncio.Redis(host="127.0.0.1", port=server.port) as client:
+            reservation = await AsyncExpset(client).reserve([Budget(key, (10, HOUR), weight=8)])
+        return asyncio.create_task(reservation.settle(key, 3))
+
+    assert asyncio.run(main()).cancelled()
+    sets = Expset(redis.Redis("127.0.0.1", server.port))
+    assert sets.reserve([Budget(key, (10, HOUR), weight=1)]).limits[0].remaining == 6
 
 
 def test_ctrl_c_ends_a_wait(start, key):

@@ -1,5 +1,6 @@
 """Charges a call to several budgets, safely on a bad network, and corrects the charge later."""
 
+import asyncio
 import math
 import uuid
 from collections.abc import Iterable
@@ -78,23 +79,32 @@ class BaseReservation:
             raise ValueError(f"{key!r} is not one of this reservation's budgets")
         if not self.allowed:
             return False
-        errand = self._settlement(key, amount, RETRY_SECONDS)
+        (errand,) = await self._settle([key], amount)
         # A refund forgets the ID, so its own resend finds nothing.
-        return bool(await errand.run()) or (amount == 0 and errand.was_resent)
+        return bool(errand.reply) or (amount == 0 and errand.was_resent)
 
     @operation
     async def refund(self) -> None:
         """Settles every budget at 0."""
         if self.allowed:
-            await self._refund(list(self._budgets))
+            await self._settle(list(self._budgets), 0)
 
     def _settlement(self, key: bytes, amount: int, retry_for: float) -> Errand:
         command = self._driver.command("EXPSET.SETTLE", key, self.id, amount)
         return Errand(self._session.budgets, key, command, retry_for)
 
-    async def _refund(self, keys: list[bytes]) -> None:
-        for errand in [self._settlement(key, 0, RETRY_SECONDS).start() for key in keys]:
-            await errand.finished()
+    async def _settle(self, keys: list[bytes], amount: int) -> list[Errand]:
+        errands = [self._settlement(key, amount, RETRY_SECONDS).start() for key in keys]
+        try:
+            for errand in errands:
+                await errand.finished()
+        except asyncio.CancelledError:
+            # The errands go on by themselves, unless the event loop is about to end.
+            limit = now() + CLEANUP_SECONDS
+            for errand in errands:
+                await self._driver.wait(errand.done, limit - now())
+            raise
+        return errands
 
     async def _reserve(self, wait: timedelta | None) -> Self:
         until = now() + waiting_time(wait)
@@ -122,7 +132,7 @@ class BaseReservation:
                 await self._driver.wait(self._abandon(charged + keys), CLEANUP_SECONDS)
                 raise
             if not answer:
-                await self._refund(charged)
+                await self._settle(charged, 0)
                 return [answer] + [await self._peek(other) for other in groups if other is not keys]
             answers.append(answer)
             charged += keys

@@ -1,5 +1,6 @@
 """A command that is sent until it is answered, whether or not anyone still waits for it."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any
 
@@ -46,7 +47,12 @@ class Errand(Outcome):
         return self
 
     async def run(self) -> Any:
-        return await self.start().finished()
+        """For a command that is of no use once its caller is cancelled."""
+        try:
+            return await self.start().finished()
+        except asyncio.CancelledError:
+            self.withdraw()
+            raise
 
     async def finished(self) -> Any:
         while not await self._driver.wait(self.done, 60):
