@@ -59,7 +59,11 @@ impl Cluster {
     /// Gossip says that a node is a replica before the node itself says of whom. A primary that
     /// does not know yet takes a failover for a migration, and stays on as an empty primary.
     pub fn knows_replica_of(&self, observer: &Server, primary: usize) -> bool {
-        observer.ok("CLUSTER NODES").text().contains(&format!("slave {}", self.id(primary)))
+        let primary_id = self.id(primary);
+        observer.ok("CLUSTER NODES").text().lines().any(|line| {
+            let fields: Vec<_> = line.split(' ').collect();
+            matches!(fields[..], [_, _, flags, id, ..] if flags.contains("slave") && id == primary_id)
+        })
     }
 
     /// For a frozen setup.
