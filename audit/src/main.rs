@@ -1,4 +1,4 @@
-//! `expset-audit` finds the sorted sets that hold times, and proposes expset rules for them.
+//! `expset-audit` finds the sorted sets that leak, and proposes expset rules for the safe ones.
 //!
 //! It walks the keys twice. The first walk reads only names, and learns an ordered list of globs
 //! from them. The second measures each set, and counts it under the first glob that matches, just
@@ -10,6 +10,7 @@ mod findings;
 mod options;
 mod patterns;
 mod printable;
+mod proposal;
 mod report;
 mod scores;
 mod server;
@@ -19,15 +20,13 @@ mod text;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use error::{Error, Result};
 use options::Options;
 use report::Report;
 use server::{Deployment, Endpoint};
 
 fn main() -> ExitCode {
-    match run(&Options::parse()) {
+    match run(&Options::read()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("expset-audit: {error}");

@@ -3,11 +3,12 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use clap::{Parser, value_parser};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, value_parser};
 
 use crate::patterns::Glob;
 
-/// Finds the sorted sets that hold times, and proposes expset rules for them. It only reads.
+/// Finds the sorted sets that leak, and proposes expset rules for the safe ones. It only reads.
 #[derive(Parser)]
 #[command(version, after_help = "The password may be in REDISCLI_AUTH instead of the URL.")]
 pub struct Options {
@@ -17,6 +18,11 @@ pub struct Options {
     /// Look only at the keys that match, as one pattern. May be repeated
     #[arg(long = "match", value_name = "GLOB", value_parser = Glob::parse)]
     pub globs: Vec<Glob>,
+
+    /// Name a pattern as safe to adopt: its members are meant to go, and no code acts on them when
+    /// they fall due. May be repeated
+    #[arg(long, value_name = "PATTERN", value_parser = Glob::parse)]
+    pub safe: Vec<Glob>,
 
     /// Print JSON, with every pattern
     #[arg(long)]
@@ -53,4 +59,18 @@ pub struct Options {
     /// Do not check the server's certificate
     #[arg(long, help_heading = "TLS")]
     pub insecure: bool,
+}
+
+impl Options {
+    /// Exits if they are wrong.
+    pub fn read() -> Self {
+        let options = Self::parse();
+        // Its rule could reach keys that were never read.
+        let unread = options.safe.iter().find(|safe| !options.globs.contains(safe));
+        if let Some(safe) = unread.filter(|_| !options.globs.is_empty()) {
+            let message = format!("--safe {safe} must be one of the --match globs");
+            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        options
+    }
 }

@@ -1,20 +1,16 @@
 //! The result of an audit. `--json` prints it as it is, and the text is made from it.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::findings::{Ages, Amount, Judgement, Verdict, judge};
+use crate::findings::known::{self, Advice};
+use crate::findings::{Ages, Leak, Verdict, judge};
 use crate::printable;
-use crate::scores::{DAY, HOUR, MINUTE, MOMENTS, SKEW, Unit};
+use crate::proposal::{RuleWriter, Suggestion};
+use crate::scores::{MOMENTS, SKEW, Unit};
 use crate::server::Deployment;
 use crate::survey::{ExpiringSet, Group, Survey};
-
-/// The module takes no more. Leaving out the last rules is safe, as exceptions come first.
-const MOST_RULES: usize = 256;
-const MOST_RULE_BYTES: usize = 64 * 1024;
-const WINDOWS: [i64; 5] = [MINUTE, HOUR, DAY, 7 * DAY, 30 * DAY];
 
 #[derive(Serialize)]
 pub struct Report {
@@ -24,7 +20,7 @@ pub struct Report {
     pub sorted_sets: u64,
     /// The most memory first.
     pub patterns: Vec<Pattern>,
-    /// The rules that need no choice of window, with their exceptions, as a value for `expset.rules`.
+    /// The safe rules that need no choice of window, with their exceptions, as a value for `expset.rules`.
     pub rules: String,
     pub largest_expiring_sets: Vec<LargeSet>,
     pub warnings: Vec<String>,
@@ -43,7 +39,9 @@ pub struct Pattern {
     pub reason: &'static str,
     pub unit: Option<Unit>,
     pub ages: Vec<Age>,
-    pub proposal: Option<Proposal>,
+    pub leak: Option<Leak>,
+    #[serde(flatten)]
+    pub suggestion: Suggestion,
 }
 
 /// The members whose times are in a span, in seconds from now.
@@ -52,25 +50,6 @@ pub struct Age {
     pub after: Option<i64>,
     pub until: i64,
     pub members: u64,
-}
-
-#[derive(Serialize)]
-pub struct Proposal {
-    /// It ends in `...` where the window is the user's to choose.
-    pub rule: String,
-    /// Rules that must come first, since the glob reaches into other patterns.
-    pub exceptions: Vec<String>,
-    /// A rule that these keys have already, and which would hide a later one.
-    pub rule_in_force: Option<String>,
-    pub frees: Vec<Saving>,
-}
-
-#[derive(Serialize)]
-pub struct Saving {
-    /// In seconds. `None` for deadlines.
-    pub window: Option<i64>,
-    pub members: u64,
-    pub bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -86,9 +65,12 @@ impl Report {
     pub fn new(deployment: &Deployment, survey: Survey, database: Option<i64>) -> Self {
         let (sources, mut warnings) = (&deployment.sources, deployment.warnings());
         let writer = RuleWriter { groups: &survey.groups, database };
-        let groups = survey.groups.iter().filter(|group| group.tally.keys > 0);
-        let mut patterns: Vec<_> = groups.map(|group| Pattern::new(group, &writer)).collect();
-        let rules = writer.ready_rules(&patterns);
+        let groups: Vec<_> = survey.groups.iter().filter(|group| group.tally.keys > 0).collect();
+        let mut patterns: Vec<_> =
+            groups.iter().map(|group| Pattern::new(group, &writer)).collect();
+        let suggestions = patterns.iter().map(|pattern| &pattern.suggestion);
+        let rules = writer.ready_rules(groups.into_iter().zip(suggestions));
+        warnings.extend(survey.groups.iter().filter_map(|group| warning(group, &survey.groups)));
         patterns.sort_by_key(|pattern| Reverse((pattern.bytes, pattern.members)));
         if survey.stranded > 0 {
             warnings.push(format!(
@@ -112,7 +94,9 @@ impl Report {
 impl Pattern {
     fn new(group: &Group, writer: &RuleWriter) -> Self {
         let Group { glob, tally, .. } = group;
-        let judgement = judge(glob, tally);
+        let judgement = judge(glob, tally, group.is_named_safe);
+        let leak = Leak::of(tally, &judgement);
+        let suggestion = leak.as_ref().and_then(|leak| writer.suggest(group, &judgement, leak));
         Self {
             pattern: glob.to_string(),
             keys: tally.keys,
@@ -125,7 +109,8 @@ impl Pattern {
             reason: judgement.reason,
             unit: judgement.unit,
             ages: judgement.unit.map(|unit| histogram(&tally.times(unit).ages)).unwrap_or_default(),
-            proposal: writer.proposal(group, &judgement),
+            leak,
+            suggestion: suggestion.unwrap_or_default(),
         }
     }
 }
@@ -140,68 +125,26 @@ fn histogram(ages: &Ages) -> Vec<Age> {
     rows
 }
 
-struct RuleWriter<'a> {
-    groups: &'a [Group],
-    /// If only one was read, a rule must keep out of the others.
-    database: Option<i64>,
-}
-
-impl RuleWriter<'_> {
-    fn rule(&self, group: &Group, clause: &str) -> String {
-        match self.database {
-            Some(database) => format!("{} DB {database} {clause}", group.glob),
-            None => format!("{} {clause}", group.glob),
+/// Of a rule that does harm now, or of a `--safe` that had no effect.
+fn warning(group: &Group, groups: &[Group]) -> Option<String> {
+    let Group { glob, tally, is_named_safe, reaches } = group;
+    match known::advice(glob) {
+        Some(Advice::Never(reason)) if tally.adopted_keys > 0 => {
+            Some(format!("A rule has adopted sets under {glob}. {reason}"))
         }
-    }
-
-    fn proposal(&self, group: &Group, judgement: &Judgement) -> Option<Proposal> {
-        let unit = judgement.unit?;
-        let (kind, windows) = match (judgement.verdict, judgement.usual_window) {
-            (Verdict::Deadlines, _) => ("DEADLINE".to_owned(), vec![None]),
-            (Verdict::Sightings, usual) => {
-                let window = usual.map_or("...".to_owned(), |seconds| seconds.to_string());
-                (format!("WINDOW {window}"), WINDOWS.map(Some).to_vec())
-            }
-            _ => return None,
-        };
-        let saving = |window: Option<i64>| {
-            let Amount { members, bytes } =
-                group.tally.times(unit).ages.ending_in(..=-window.unwrap_or(0));
-            Saving { window, members, bytes: bytes.round() as u64 }
-        };
-        Some(Proposal {
-            rule: self.rule(group, &format!("ADOPT {} {kind}", unit.name())),
-            exceptions: group
-                .reaches
-                .iter()
-                .map(|other| self.rule(&self.groups[*other], "IGNORE"))
-                .collect(),
-            rule_in_force: group.tally.rule_in_force.as_deref().map(printable::escaped),
-            frees: windows.into_iter().map(saving).collect(),
-        })
-    }
-
-    /// `patterns` are those of the groups that have keys, in the groups' order.
-    fn ready_rules(&self, patterns: &[Pattern]) -> String {
-        let (mut rules, mut exceptions) = (Vec::new(), BTreeSet::<&String>::new());
-        let groups: Vec<_> = self.groups.iter().filter(|group| group.tally.keys > 0).collect();
-        for (group, pattern) in groups.into_iter().zip(patterns).rev() {
-            let ignore = self.rule(group, "IGNORE");
-            match &pattern.proposal {
-                Some(proposal) if pattern.verdict == Verdict::Deadlines => {
-                    exceptions.extend(&proposal.exceptions);
-                    rules.push(proposal.rule.clone());
-                }
-                _ if exceptions.contains(&ignore) => rules.push(ignore),
-                _ => {}
-            }
+        Some(Advice::Never(reason)) if *is_named_safe => {
+            Some(format!("--safe {glob} is ignored. {reason}"))
         }
-        let mut bytes = 0;
-        let fits = |rule: &String| {
-            bytes += rule.len() + "; ".len();
-            bytes <= MOST_RULE_BYTES
-        };
-        rules.into_iter().rev().take(MOST_RULES).take_while(fits).collect::<Vec<_>>().join("; ")
+        _ if !is_named_safe || tally.keys > 0 => None,
+        _ if reaches.is_empty() => Some(format!("--safe {glob} matches no sorted set.")),
+        _ => {
+            let others: Vec<_> =
+                reaches.iter().map(|other| groups[*other].glob.to_string()).collect();
+            Some(format!(
+                "--safe {glob} has no keys of its own. They are under {}.",
+                others.join(", ")
+            ))
+        }
     }
 }
 

@@ -16,9 +16,10 @@ pub const YEAR: i64 = 365 * DAY;
 pub const SKEW: i64 = 5;
 
 /// In seconds from now. A score before the first or after the last is not believed to be a time.
-pub const MOMENTS: [i64; 14] = [
+pub const MOMENTS: [i64; 15] = [
     -10 * YEAR,
     -YEAR,
+    -180 * DAY,
     -30 * DAY,
     -7 * DAY,
     -DAY,
@@ -75,6 +76,16 @@ impl Unit {
     fn first_edge(self) -> usize {
         1 + self as usize * RUN
     }
+}
+
+/// What a set's times say, and so which kind of rule fits it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Deadlines,
+    Sightings {
+        /// A known program's default, in seconds. It is one of [`MOMENTS`] ago.
+        usual_window: Option<i64>,
+    },
 }
 
 pub struct Edges {
@@ -165,6 +176,15 @@ impl Scores {
     /// Whether a rule in that unit could take a member, now or within years.
     pub fn is_exposed_to(&self, unit: Unit) -> bool {
         self.up_to[unit.first_edge() + RUN - 1] > self.up_to[unit.first_edge()]
+    }
+
+    /// A writer that renews a key's TTL gives it the lifetime of the newest member. If the scores
+    /// span no more than that, either something trims the set, or the key goes before it can grow.
+    pub fn is_bounded_by(&self, key_ttl_ms: i64, unit: Unit) -> bool {
+        let (oldest, newest) = (self.span.start(), self.span.end());
+        let key_deadline =
+            unit.score(self.now_ms.saturating_add(key_ttl_ms).saturating_add(SKEW * 1000));
+        newest - oldest <= key_deadline - newest
     }
 
     /// In seconds from now, were the scores microseconds.

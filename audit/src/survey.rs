@@ -22,6 +22,7 @@ pub struct Survey {
 
 pub struct Group {
     pub glob: Glob,
+    pub is_named_safe: bool,
     pub tally: Tally,
     /// The earlier groups that have keys which this glob matches too.
     pub reaches: BTreeSet<usize>,
@@ -37,13 +38,18 @@ pub struct ExpiringSet {
 }
 
 pub fn take(deployment: &mut Deployment, options: &Options) -> Result<Survey> {
-    let wanted = match &options.globs[..] {
+    let mut wanted = match &options.globs[..] {
         [] => learn_globs(deployment)?,
         globs => globs.to_vec(),
     };
+    // Narrower patterns keep their keys: to vouch for `user:*` is not to vouch for `user:*:jobs`.
+    for safe in &options.safe {
+        let wider = wanted.iter().position(|glob| glob.narrowness() < safe.narrowness());
+        wanted.insert(wider.unwrap_or(wanted.len()), safe.clone());
+    }
     let is_wanted =
         |key: &&[u8]| options.globs.is_empty() || wanted.iter().any(|glob| glob.matches(key));
-    let mut survey = Survey::new(known::globs().chain(&wanted).cloned());
+    let mut survey = Survey::new(known::globs().chain(&wanted).cloned(), &options.safe);
     walk(deployment, "Measuring", |node, database, keys| {
         let keys: Vec<_> = keys.iter().map(Vec::as_slice).filter(is_wanted).collect();
         for (key, set) in keys.iter().zip(server::measure(node, &keys)?) {
@@ -102,9 +108,10 @@ fn progress_bar(title: &'static str, keys: u64) -> ProgressBar {
 }
 
 impl Survey {
-    fn new(globs: impl Iterator<Item = Glob>) -> Self {
+    fn new(globs: impl Iterator<Item = Glob>, safe: &[Glob]) -> Self {
         let mut seen = BTreeSet::new();
         let groups = globs.filter(|glob| seen.insert(glob.clone())).map(|glob| Group {
+            is_named_safe: safe.contains(&glob),
             glob,
             tally: Tally::default(),
             reaches: BTreeSet::new(),

@@ -4,9 +4,10 @@ use std::fmt::{Display, Formatter, Result};
 
 use indicatif::{HumanBytes, HumanCount};
 
-use crate::findings::Verdict;
+use crate::findings::{Leak, Leaks, Verdict};
 use crate::printable;
-use crate::report::{Age, Pattern, Proposal, Report, Saving};
+use crate::proposal::{Proposal, Saving, Suggestion};
+use crate::report::{Age, Pattern, Report};
 use crate::scores::{DAY, HOUR, MINUTE, YEAR};
 
 const BAR_WIDTH: u64 = 30;
@@ -29,12 +30,15 @@ impl Display for Page<'_> {
         )?;
         warnings.iter().try_for_each(|warning| writeln!(out, "WARNING: {warning}"))?;
         let plain = patterns.iter().filter(|pattern| pattern.verdict != Verdict::Expiring);
-        let (proposed, others): (Vec<_>, Vec<_>) =
-            plain.partition(|pattern| pattern.proposal.is_some());
-        self.section(out, "Sets that a rule could clean", &proposed)?;
+        let (proposed, rest): (Vec<_>, Vec<_>) =
+            plain.partition(|pattern| pattern.suggestion.proposal.is_some());
+        let (asked, others): (Vec<_>, Vec<_>) =
+            rest.into_iter().partition(|pattern| pattern.suggestion.question.is_some());
+        self.section(out, "Safe to adopt", &proposed)?;
+        self.section(out, "For you to decide", &asked)?;
         self.section(out, "No rule proposed", &others)?;
         self.largest_sets(out)?;
-        self.closing(out, !proposed.is_empty())
+        self.closing(out, !proposed.is_empty(), !asked.is_empty())
     }
 }
 
@@ -69,24 +73,25 @@ impl Page<'_> {
         Ok(())
     }
 
-    fn closing(&self, out: &mut Formatter<'_>, has_proposals: bool) -> Result {
-        if !has_proposals {
+    fn closing(&self, out: &mut Formatter<'_>, has_proposals: bool, has_questions: bool) -> Result {
+        if !has_proposals && !has_questions {
             return writeln!(out, "\nThere is no rule to propose.");
         }
         writeln!(out, "\n== Before you adopt\n")?;
-        writeln!(
-            out,
-            "A rule deletes members, and only you know what a set is for. A timeline or a history"
-        )?;
-        writeln!(
-            out,
-            "has times for scores too, and is not meant to expire. Preview with EXPSET.INFO."
-        )?;
+        writeln!(out, "A rule deletes members. Preview it with EXPSET.INFO.")?;
+        if has_questions {
+            writeln!(
+                out,
+                "\nIf code acts on a set's members when they fall due, as with a queue or a lease, a rule\n\
+                 would delete its work. Nor adopt a set whose old members are meant to stay, as a timeline's\n\
+                 are. For any other pattern, run again with --safe 'PATTERN' to get its rule."
+            )?;
+        }
         if !self.report.rules.is_empty() {
             let rules = printable::escaped(self.report.rules.as_bytes());
             writeln!(
                 out,
-                "\nThe DEADLINE rules, as a line for redis.conf. In redis-cli, put CONFIG SET before it.\n\
+                "\nThe safe DEADLINE rules, as a line for redis.conf. In redis-cli, put CONFIG SET before it.\n\
                  It replaces all rules, so put those that you have at its front:"
             )?;
             writeln!(out, "\n  expset.rules \"{rules}\"")?;
@@ -118,7 +123,25 @@ fn write_pattern(out: &mut Formatter<'_>, pattern: &Pattern) -> Result {
         writeln!(out, "  {kind} in {}:", unit.name())?;
         write_histogram(out, &pattern.ages)?;
     }
-    pattern.proposal.iter().try_for_each(|proposal| write_proposal(out, proposal, pattern.members))
+    pattern.leak.iter().try_for_each(|leak| write_leak(out, leak))?;
+    let Suggestion { proposal, question } = &pattern.suggestion;
+    if let Some(question) = question {
+        write_savings(out, &question.frees, pattern.members)?;
+        writeln!(out, "  {}", question.text)?;
+    }
+    proposal.iter().try_for_each(|proposal| write_proposal(out, proposal, pattern.members))
+}
+
+fn write_leak(out: &mut Formatter<'_>, leak: &Leak) -> Result {
+    let (members, age) = (counted(leak.members, "member"), duration(leak.older_than));
+    match leak.leaks {
+        Leaks::Yes => writeln!(out, "  It leaks: {members} fell due over {age} ago."),
+        Leaks::Maybe => writeln!(out, "  It may leak: it keeps {members} from over {age} ago."),
+        Leaks::No => writeln!(
+            out,
+            "  Nothing leaks: members from over {age} ago are gone, or will go with their key."
+        ),
+    }
 }
 
 fn write_histogram(out: &mut Formatter<'_>, ages: &[Age]) -> Result {
@@ -135,11 +158,11 @@ fn write_histogram(out: &mut Formatter<'_>, ages: &[Age]) -> Result {
     Ok(())
 }
 
-fn write_proposal(out: &mut Formatter<'_>, proposal: &Proposal, of_members: u64) -> Result {
-    writeln!(out, "  Rule: {}", proposal.rule)?;
-    for Saving { window, members, bytes } in &proposal.frees {
-        let subject =
-            window.map_or("It".into(), |window| format!("WINDOW {window} ({})", duration(window)));
+fn write_savings(out: &mut Formatter<'_>, savings: &[Saving], of_members: u64) -> Result {
+    for Saving { window, members, bytes } in savings.iter().filter(|saving| saving.members > 0) {
+        let subject = window.map_or("A rule".into(), |window| {
+            format!("A window of {} ({window})", duration(window))
+        });
         let (share, members) = (members * 100 / of_members.max(1), counted(*members, "member"));
         writeln!(
             out,
@@ -147,6 +170,12 @@ fn write_proposal(out: &mut Formatter<'_>, proposal: &Proposal, of_members: u64)
             HumanBytes(*bytes)
         )?;
     }
+    Ok(())
+}
+
+fn write_proposal(out: &mut Formatter<'_>, proposal: &Proposal, of_members: u64) -> Result {
+    write_savings(out, &proposal.frees, of_members)?;
+    writeln!(out, "  Rule: {}", proposal.rule)?;
     if !proposal.exceptions.is_empty() {
         writeln!(
             out,

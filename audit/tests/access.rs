@@ -101,7 +101,7 @@ fn a_server_that_is_down_silent_or_something_else_gets_one_line() {
 fn a_server_without_memory_usage_is_read_all_the_same() {
     let server = Setup::frozen().without_module().config("rename-command MEMORY \"\"").start();
     server.load([leaking("tokens:1")]);
-    let report = audit(&server);
+    let report = audit_naming(&server, &["tokens:*"]);
     assert_eq!(report["rules"], "tokens:* ADOPT s DEADLINE");
     assert!(report["warnings"][0].as_str().unwrap().contains("no MEMORY USAGE"));
 }

@@ -15,12 +15,6 @@ fn sorted(list: &Value) -> Vec<String> {
     list
 }
 
-#[track_caller]
-fn assert_warns(report: &Value, parts: &[&str]) {
-    let warnings = report["warnings"].to_string();
-    assert!(parts.iter().all(|part| warnings.contains(part)), "no {parts:?} in {warnings}");
-}
-
 #[test]
 fn a_replica_is_read_and_its_rules_are_compared_with_its_primary() {
     let (mut primary, replica) = Setup::default().start_pair();
@@ -32,7 +26,7 @@ fn a_replica_is_read_and_its_rules_are_compared_with_its_primary() {
     assert_eq!(report["largest_expiring_sets"][0]["live"], 1);
     assert_eq!(primary.field_of("INFO commandstats", "cmdstat_scan"), None);
 
-    primary.ok("CONFIG SET expset.rules 'a:* PUBLISH'");
+    replica.ok("CONFIG SET expset.rules 'a:* PUBLISH'");
     for server in [&primary, &replica] {
         assert_warns(&audit(server), &["rules differ", &address(&primary), &address(&replica)]);
     }

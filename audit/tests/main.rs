@@ -3,6 +3,7 @@
 mod access;
 mod deployments;
 mod names;
+mod safety;
 mod support;
 mod verdicts;
 mod with_module;

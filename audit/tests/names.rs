@@ -19,7 +19,7 @@ fn no_name_disturbs_the_terminal_or_breaks_its_rule() {
         "gr\u{f6}\u{df}e\u{202e}\u{9b}".as_bytes(),
         b"\xac\xed\x00\x05t\x00\x0ajava",
     ];
-    let [past, ahead] = [-100, 100].map(|offset| (T0 / 1000 + offset).to_string());
+    let [past, ahead] = [-DAY, 100].map(|offset| (T0 / 1000 + offset).to_string());
     let keys = prefixes.map(|prefix| [prefix, b":1"].concat());
     for key in &keys {
         server.run_bytes(&[b"ZADD", key, past.as_bytes(), b"a", ahead.as_bytes(), b"b"]);
@@ -28,8 +28,12 @@ fn no_name_disturbs_the_terminal_or_breaks_its_rule() {
     let bystanders = ["star:1", "whata:1", "other"];
     server.load(bystanders.map(|key| scores(key, [1, 2, 1_200_000_000])));
 
-    let page = text(&[&url(&server)]);
-    for output in [&page, &text(&[&url(&server), "--json"])] {
+    let (url, first) = (url(&server), audit(&server));
+    let asked =
+        first["patterns"].as_array().unwrap().iter().filter(|it| it["question"].is_object());
+    let safe: Vec<_> = asked.map(|it| it["pattern"].as_str().unwrap()).collect();
+    let page = text(&naming(&url, &safe));
+    for output in [&page, &text(&[&url]), &text(&[&url, "--json"])] {
         let is_safe = |c: char| c == '\n' || c == ' ' || c.is_ascii_graphic() || c.is_alphabetic();
         assert!(output.chars().all(is_safe), "{output:?}");
     }
@@ -53,10 +57,13 @@ fn a_glob_that_reaches_into_another_pattern_comes_with_an_exception() {
             leaking(&format!("user:{n}:jobs")),
         ]);
     }
-    let report = audit(&server);
+    let report = audit_naming(&server, &["user:*"]);
     let rules = "user:*:best IGNORE; user:*:jobs IGNORE; user:* ADOPT s DEADLINE";
     assert_eq!(report["rules"], rules);
-    assert!(text(&[&url(&server)]).contains("Put first: user:*:best IGNORE; user:*:jobs IGNORE"));
+    assert!(
+        text(&naming(&url(&server), &["user:*"]))
+            .contains("Put first: user:*:best IGNORE; user:*:jobs IGNORE")
+    );
     apply(&server, rules);
     server.await_info("expset_expired_members", "90");
     assert_eq!(pattern(&report, "user:*")["proposal"]["frees"][0]["members"], 90);
@@ -67,7 +74,7 @@ fn a_glob_that_reaches_into_another_pattern_comes_with_an_exception() {
 fn names_with_nothing_in_common_get_no_rule() {
     let server = plain_server();
     server.load(["17", "18", "''"].map(leaking));
-    let report = audit(&server);
+    let report = audit_naming(&server, &["*"]);
     assert_eq!(pattern(&report, "*")["keys"], 3);
     assert_eq!(report["rules"], "");
 }

@@ -41,6 +41,22 @@ pub fn audit(server: &Server) -> Value {
     json(&[&url(server)])
 }
 
+/// The arguments for an audit in which those patterns are named as safe.
+pub fn naming<'a>(url: &'a str, safe: &[&'a str]) -> Vec<&'a str> {
+    safe.iter().flat_map(|pattern| ["--safe", pattern]).chain([url]).collect()
+}
+
+#[track_caller]
+pub fn audit_naming(server: &Server, safe: &[&str]) -> Value {
+    json(&naming(&url(server), safe))
+}
+
+#[track_caller]
+pub fn assert_warns(report: &Value, parts: &[&str]) {
+    let warnings = report["warnings"].to_string();
+    assert!(parts.iter().all(|part| warnings.contains(part)), "no {parts:?} in {warnings}");
+}
+
 /// The command must fail with one line, which says that.
 #[track_caller]
 pub fn assert_fails(arguments: &[&str], saying: &str) -> String {

@@ -16,13 +16,13 @@ fn assert_no_rule(report: &Value, glob: &str, verdict: &str) {
 }
 
 #[test]
-fn deadlines_get_a_rule_and_exact_figures() {
+fn safe_deadlines_get_a_rule_and_exact_figures() {
     let server = plain_server();
     server
         .load((0..1200).flat_map(|n| [leaking(&format!("tokens:{n}")), format!("SET text:{n} x")]));
     server.check("EXPIRE tokens:1 100\nZADD tokens:7 inf forever -1 never");
     let usage = server.pipeline((0..1200).map(|n| format!("MEMORY USAGE tokens:{n}")));
-    let report = audit(&server);
+    let report = audit_naming(&server, &["tokens:*"]);
     let tokens = pattern(&report, "tokens:*");
     assert_eq!((&report["sorted_sets"], &report["module"]), (&json!(1200), &json!(false)));
     assert_eq!([&tokens["keys"], &tokens["members"], &tokens["keys_with_ttl"]], [1200, 6002, 1]);
@@ -43,7 +43,7 @@ fn sightings_show_what_some_windows_would_free_in_each_unit() {
     let server = plain_server();
     let offsets = [2, -30, -60, -2 * HOUR, -2 * DAY, -10 * DAY, -400 * DAY];
     server.load(["s", "ms", "us"].map(|unit| times(&format!("seen:{unit}:1"), unit, offsets)));
-    let report = audit(&server);
+    let report = audit_naming(&server, &["seen:s:*", "seen:ms:*", "seen:us:*"]);
     for unit in ["s", "ms", "us"] {
         let proposal = &pattern(&report, &format!("seen:{unit}:*"))["proposal"];
         assert_eq!(proposal["rule"], format!("seen:{unit}:* ADOPT {unit} WINDOW ..."));
@@ -66,16 +66,21 @@ fn the_text_has_the_histogram_the_rules_and_the_caution() {
         times("online:1", "ms", [-5, -2 * HOUR]),
         scores("top", [1, 2]),
     ]);
-    let page = text(&[&url(&server)]).split_whitespace().collect::<Vec<_>>().join(" ");
+    let page = text(&naming(&url(&server), &["tokens:*", "online:*"]))
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     for part in [
         "Read 3 sorted sets",
         "tokens:* 1 key, 5 members,",
         "Deadlines in s: over 30 days ago 1 ####",
-        "Rule: tokens:* ADOPT s DEADLINE It would free 3 members (60%)",
+        "It leaks: 2 members fell due over 1 hour ago. A rule would free 3 members (60%)",
+        "Rule: tokens:* ADOPT s DEADLINE",
+        "It may leak: it keeps 1 member from over 1 hour ago.",
         "Rule: online:* ADOPT ms WINDOW ...",
-        "WINDOW 3600 (1 hour) would free 1 member (50%)",
+        "A window of 1 hour (3600) would free 1 member (50%)",
         "the scores are not times",
-        "A timeline or a history has times for scores too, and is not meant to expire",
+        "A rule deletes members",
         "expset.rules \"tokens:* ADOPT s DEADLINE\"",
     ] {
         assert!(page.contains(part), "no '{part}' in: {page}");
@@ -93,13 +98,16 @@ fn a_wrong_clock_does_not_turn_sightings_into_deadlines() {
     let server = plain_server();
     server.load([
         times("one", "s", (1..200).map(|n| -n * HOUR).chain([HOUR])),
-        times("several", "s", (0..1000).map(|n| -n * 3).chain([HOUR; 8])),
+        times("several", "s", (0..1000).map(|n| -n * 4).chain([HOUR; 8])),
         // Years of leaking leave as small a share ahead, but of a different shape.
         times("old", "s", (-8..2000).map(|n| -n * HOUR)),
     ]);
-    let report = audit(&server);
-    assert_no_rule(&report, "one", "unclear");
-    assert_no_rule(&report, "several", "unclear");
+    let report = audit_naming(&server, &["one", "several", "old"]);
+    for key in ["one", "several"] {
+        let found = pattern(&report, key);
+        assert_eq!(found["verdict"], "unclear");
+        assert_eq!(found["proposal"]["rule"], format!("{key} ADOPT s WINDOW ..."));
+    }
     assert_eq!(report["rules"], "old ADOPT s DEADLINE");
 }
 
@@ -153,6 +161,7 @@ fn known_programs_and_queues_get_no_rule() {
         ("default:_presence_channels", "Discourse"),
         ("default:_presence_/chat/online_zlist", "Discourse"),
         ("laravel_cache_tag:people:entries", "Laravel"),
+        ("unacked_index", "Kombu"),
         ("asgispecific.abc!", "channels_redis"),
     ];
     for (key, program) in known {
@@ -165,7 +174,7 @@ fn known_programs_and_queues_get_no_rule() {
         );
         assert!(found["reason"].as_str().unwrap().contains(program), "{found}");
     }
-    let queues = ["queues:mail:delayed", "myapp:schedule", "unacked_index", "shop:mail:failed"];
+    let queues = ["queues:mail:delayed", "myapp:schedule", "shop:mail:failed"];
     server.load(queues.map(leaking));
     let report = audit(&server);
     queues.iter().for_each(|key| assert_no_rule(&report, key, "queue"));
@@ -179,24 +188,22 @@ fn a_timeline_gets_no_rule() {
 }
 
 #[test]
-fn known_programs_that_can_be_adopted_get_their_rule() {
-    let server = plain_server();
-    server.load([times("rq:finished:default", "s", [-DAY]), times("asgi:group:chat", "s", [-5])]);
-    let report = audit(&server);
-    assert_eq!(report["rules"], "rq:finished:* ADOPT s DEADLINE");
-    assert_eq!(
-        pattern(&report, "asgi:group:*")["proposal"]["rule"],
-        "asgi:group:* ADOPT s WINDOW 86400"
-    );
-}
-
-#[test]
 fn one_set_that_a_rule_would_harm_is_enough_to_withhold_it() {
     let server = plain_server();
     server.load((0..50).map(|n| leaking(&format!("a:{n}"))));
     server.load([scores("a:99", [5, 70, 1_200_000_000])]);
-    assert_no_rule(&audit(&server), "a:*", "mixed");
-    let report = support::json(&[&url(&server), "--match", "a:1*", "--match", "a:2*"]);
+    assert_no_rule(&audit_naming(&server, &["a:*"]), "a:*", "mixed");
+    let report = support::json(&[
+        &url(&server),
+        "--match",
+        "a:1*",
+        "--safe",
+        "a:1*",
+        "--match",
+        "a:2*",
+        "--safe",
+        "a:2*",
+    ]);
     assert_eq!(report["sorted_sets"], 22);
     assert_eq!(report["rules"], "a:1* ADOPT s DEADLINE; a:2* ADOPT s DEADLINE");
 }
@@ -205,9 +212,9 @@ fn one_set_that_a_rule_would_harm_is_enough_to_withhold_it() {
 fn all_databases_are_read_unless_the_url_names_one() {
     let server = plain_server();
     server.load([leaking("a:1"), "SELECT 3".to_owned(), scores("a:1", [1, 2])]);
-    assert_no_rule(&audit(&server), "a:*", "mixed");
+    assert_no_rule(&audit_naming(&server, &["a:*"]), "a:*", "mixed");
     assert_eq!(
-        support::json(&[&format!("{}/0", url(&server))])["rules"],
+        support::json(&[&format!("{}/0", url(&server)), "--safe", "a:*"])["rules"],
         "a:* DB 0 ADOPT s DEADLINE"
     );
     assert_no_rule(&support::json(&[&format!("{}/3", url(&server))]), "a:*", "numbers");

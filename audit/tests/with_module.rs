@@ -31,7 +31,7 @@ fn what_a_window_would_free_is_what_the_module_then_evicts() {
         let offsets: Vec<_> = (0..random.usize(1..300)).map(|_| -random.i64(0..120) * 60).collect();
         server.load([times(&format!("online:{n}"), "ms", offsets)]);
     }
-    let report = audit(&server);
+    let report = audit_naming(&server, &["online:*"]);
     let proposal = &pattern(&report, "online:*")["proposal"];
     let hour = &proposal["frees"][1];
     apply(&server, &proposal["rule"].as_str().unwrap().replace("...", &hour["window"].to_string()));
@@ -42,7 +42,10 @@ fn what_a_window_would_free_is_what_the_module_then_evicts() {
 fn a_rule_that_would_hide_the_proposal_is_named() {
     let server = Setup::frozen().rules("tok* PUBLISH").start();
     server.load([leaking("tokens:1")]);
-    assert_eq!(pattern(&audit(&server), "tokens:*")["proposal"]["rule_in_force"], "tok* PUBLISH");
+    assert_eq!(
+        pattern(&audit_naming(&server, &["tokens:*"]), "tokens:*")["proposal"]["rule_in_force"],
+        "tok* PUBLISH"
+    );
 }
 
 #[test]

@@ -16,6 +16,9 @@ pub struct Tally {
     /// The expset rule that one of the plain sets has already.
     pub rule_in_force: Option<Vec<u8>>,
     pub expiring_keys: u64,
+    /// Those of the expiring sets that a rule has made so.
+    pub adopted_keys: u64,
+    pub sidekiq_keys: u64,
     pub position_keys: u64,
     pub number_keys: u64,
     by_unit: [Times; 3],
@@ -29,6 +32,8 @@ pub struct Tally {
 pub struct Times {
     pub keys: u64,
     pub ages: Ages,
+    /// Of the sets that no key TTL keeps in bounds.
+    pub unbounded: Ages,
     /// Sets of another kind, from which a rule in this unit could take members.
     pub bystanders: u64,
 }
@@ -47,13 +52,15 @@ pub struct Ages([Amount; AGES + 1]);
 impl Tally {
     pub fn add(&mut self, key: &[u8], set: &SortedSet) {
         let members = match &set.contents {
-            Contents::Plain(scores) => {
-                self.add_scores(scores, set.bytes as f64 / set.members as f64);
+            Contents::Plain { scores, holds_sidekiq_jobs } => {
+                self.add_scores(scores, set);
+                self.sidekiq_keys += u64::from(*holds_sidekiq_jobs);
                 self.rule_in_force = self.rule_in_force.take().or_else(|| set.rule.clone());
                 set.members
             }
             Contents::Expiring { live, expired } => {
                 self.expiring_keys += 1;
+                self.adopted_keys += u64::from(!set.has_header);
                 live + expired
             }
             Contents::Stranded => {
@@ -67,21 +74,25 @@ impl Tally {
         self.keys += 1;
         self.members += members;
         self.bytes += set.bytes;
-        self.keys_with_ttl += u64::from(set.has_key_ttl);
+        self.keys_with_ttl += u64::from(set.key_ttl_ms.is_some());
+    }
+
+    pub fn plain_keys(&self) -> u64 {
+        self.keys - self.expiring_keys
     }
 
     pub fn times(&self, unit: Unit) -> &Times {
         &self.by_unit[unit as usize]
     }
 
-    fn add_scores(&mut self, scores: &Scores, bytes_each: f64) {
-        let kind = scores.kind();
+    fn add_scores(&mut self, scores: &Scores, set: &SortedSet) {
+        let (kind, bytes_each) = (scores.kind(), set.bytes as f64 / set.members as f64);
         for (unit, times) in Unit::ALL.into_iter().zip(&mut self.by_unit) {
             if kind == Kind::Times(unit) {
                 times.keys += 1;
-                let counts = [scores.ancient(unit)].into_iter().chain(scores.ages(unit));
-                for (amount, members) in times.ages.0.iter_mut().zip(counts) {
-                    *amount += Amount { members, bytes: members as f64 * bytes_each };
+                times.ages.add(scores, unit, bytes_each);
+                if !set.key_ttl_ms.is_some_and(|ttl| scores.is_bounded_by(ttl, unit)) {
+                    times.unbounded.add(scores, unit, bytes_each);
                 }
             } else {
                 times.bystanders += u64::from(scores.is_exposed_to(unit));
@@ -102,6 +113,13 @@ impl Tally {
 }
 
 impl Ages {
+    fn add(&mut self, scores: &Scores, unit: Unit, bytes_each: f64) {
+        let counts = [scores.ancient(unit)].into_iter().chain(scores.ages(unit));
+        for (amount, members) in self.0.iter_mut().zip(counts) {
+            *amount += Amount { members, bytes: members as f64 * bytes_each };
+        }
+    }
+
     /// Of the spans that end within `moments`.
     pub fn ending_in(&self, moments: impl RangeBounds<i64>) -> Amount {
         let mut sum = Amount::default();

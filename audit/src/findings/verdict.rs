@@ -5,14 +5,14 @@ use serde::Serialize;
 use super::known::{self, Advice};
 use super::tally::{Ages, Tally};
 use crate::patterns::Glob;
-use crate::scores::{HOUR, MINUTE, SKEW, Unit, YEAR};
+use crate::scores::{HOUR, MINUTE, Reading, SKEW, Unit, YEAR};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Deadlines,
     Sightings,
-    /// Times, for which no rule can be proposed with confidence.
+    /// Times, but it is not clear what they say.
     Unclear,
     Mixed,
     KnownProgram,
@@ -28,31 +28,34 @@ pub struct Judgement {
     /// Of the scores, if they are times.
     pub unit: Option<Unit>,
     pub reason: &'static str,
-    /// A known program's default window, in seconds.
-    pub usual_window: Option<i64>,
+    /// `None` if no rule could fit the sets.
+    pub reading: Option<Reading>,
+    /// Scores cannot show this. It takes a known program, or the user's word.
+    pub is_safe: bool,
 }
 
 impl Judgement {
     fn new(verdict: Verdict, unit: Option<Unit>, reason: &'static str) -> Self {
-        Self { verdict, unit, reason, usual_window: None }
+        Self { verdict, unit, reason, reading: None, is_safe: false }
     }
 }
 
-pub fn judge(glob: &Glob, tally: &Tally) -> Judgement {
-    if tally.expiring_keys == tally.keys {
+pub fn judge(glob: &Glob, tally: &Tally, is_named_safe: bool) -> Judgement {
+    if tally.plain_keys() == 0 {
         return Judgement::new(Verdict::Expiring, None, "These are expiring sets already.");
     }
     let (name, unit) = (Name::of(glob), common_unit(tally));
     match (known::advice(glob), unit) {
         (Some(Advice::Never(reason)), _) => Judgement::new(Verdict::KnownProgram, unit, reason),
-        (Some(Advice::Deadline(reason)), Some(Unit::Seconds)) => {
-            Judgement::new(Verdict::Deadlines, unit, reason)
+        (Some(Advice::Safe(program)), Some(_)) if program.wrote(tally) => {
+            let verdict = match program.reading {
+                Reading::Deadlines => Verdict::Deadlines,
+                Reading::Sightings { .. } => Verdict::Sightings,
+            };
+            let reading = Some(program.reading);
+            Judgement { verdict, unit, reason: program.reason, reading, is_safe: true }
         }
-        (Some(Advice::Window(seconds, reason)), Some(Unit::Seconds)) => Judgement {
-            usual_window: Some(*seconds),
-            ..Judgement::new(Verdict::Sightings, unit, reason)
-        },
-        (_, Some(unit)) => judge_times(&name, tally, unit),
+        (_, Some(unit)) => judge_times(&name, tally, unit, is_named_safe),
         (_, None) => judge_others(&name, tally),
     }
 }
@@ -90,28 +93,31 @@ fn judge_others(name: &Name, tally: &Tally) -> Judgement {
     Judgement::new(verdict, None, reason)
 }
 
-fn judge_times(name: &Name, tally: &Tally, unit: Unit) -> Judgement {
+fn judge_times(name: &Name, tally: &Tally, unit: Unit, is_safe: bool) -> Judgement {
     if unit == Unit::Micros && (name.has_any(&known::GEO_WORDS) || !is_clock_driven(tally)) {
         let reason = "Probably GEO sets: positions can pass for microseconds, and nothing shows that these are times.";
         return Judgement::new(Verdict::Geo, None, reason);
     }
-    if name.has_any(&known::LEADERBOARD_WORDS) {
+    if !is_safe && name.has_any(&known::LEADERBOARD_WORDS) {
         let reason = "Named like leaderboards, whose points can pass for times.";
         return Judgement::new(Verdict::Numbers, None, reason);
     }
-    let (verdict, reason) = if name.is_of_a_queue() {
+    if name.words.is_empty() {
+        let reason = "The names share no word that a rule could match. Group them with --match.";
+        return Judgement::new(Verdict::Unclear, Some(unit), reason);
+    }
+    let (verdict, reading, reason) = judge_ages(&tally.times(unit).ages);
+    let (verdict, reason) = if !is_safe && name.is_of_a_queue() {
         (Verdict::Queue, "Named like a queue: a job would be deleted just as it fell due.")
-    } else if name.has_any(&known::TIMELINE_WORDS) {
-        (Verdict::Timeline, "Named like a timeline, which is not meant to expire.")
-    } else if name.words.is_empty() {
+    } else if !is_safe && name.has_any(&known::TIMELINE_WORDS) {
         (
-            Verdict::Unclear,
-            "The names share no word that a rule could match. Group them with --match.",
+            Verdict::Timeline,
+            "Named like a timeline or a list of followers, which is not meant to expire.",
         )
     } else {
-        judge_ages(&tally.times(unit).ages)
+        (verdict, reason)
     };
-    Judgement::new(verdict, Some(unit), reason)
+    Judgement { verdict, unit: Some(unit), reason, reading, is_safe }
 }
 
 /// New York's positions, for one, read as microseconds in 2026. But they do not end at this hour.
@@ -122,7 +128,8 @@ fn is_clock_driven(tally: &Tally) -> bool {
 
 /// A sighting lies ahead only if a writer's clock is wrong. Deadlines that are being written lie
 /// ahead in numbers like those that have just passed, however many have piled up before them.
-fn judge_ages(ages: &Ages) -> (Verdict, &'static str) {
+fn judge_ages(ages: &Ages) -> (Verdict, Option<Reading>, &'static str) {
+    let sightings = Some(Reading::Sightings { usual_window: None });
     let ahead = ages.ending_in(SKEW + 1..).members;
     let last_minute = ages.ending_in(0..=SKEW).members;
     let last_hour = ages.ending_in(-MINUTE..=SKEW).members;
@@ -130,21 +137,26 @@ fn judge_ages(ages: &Ages) -> (Verdict, &'static str) {
     if ahead == 0 {
         (
             Verdict::Sightings,
+            sightings,
             "No score lies ahead, so they say when a member was seen, or are deadlines that have all passed.",
         )
     } else if ages.ending_in(YEAR + 1..).members * 2 > ahead {
         (
             Verdict::Unclear,
+            None,
             "Scores are spread over years to come, so they may be points and not times.",
         )
     } else if are_several && ahead * 10 >= last_minute && ahead * 50 >= last_hour {
         (
             Verdict::Deadlines,
-            "Scores lie ahead, as deadlines do. So do a queue's due times: never adopt a queue.",
+            Some(Reading::Deadlines),
+            "Scores lie ahead, as deadlines do, and as a queue's due times do.",
         )
     } else {
+        // A window suits both, since it only keeps a member past its deadline.
         (
             Verdict::Unclear,
+            sightings,
             "Very few scores lie ahead: these are deadlines, or sightings from a wrong clock.",
         )
     }

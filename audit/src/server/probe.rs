@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use redis::{Cmd, Value};
+use serde::de::IgnoredAny;
 
 use super::node::Node;
 use crate::error::Result;
@@ -20,14 +21,19 @@ const MEMBER_BYTES_AT_ONCE: u64 = 1 << 20;
 pub struct SortedSet {
     pub members: u64,
     pub bytes: u64,
-    pub has_key_ttl: bool,
+    pub key_ttl_ms: Option<i64>,
+    pub has_header: bool,
     /// The text of the expset rule that decides for it now.
     pub rule: Option<Vec<u8>>,
     pub contents: Contents,
 }
 
 pub enum Contents {
-    Plain(Box<Scores>),
+    Plain {
+        scores: Box<Scores>,
+        /// Going by its first and last member.
+        holds_sidekiq_jobs: bool,
+    },
     Expiring {
         live: u64,
         expired: u64,
@@ -42,7 +48,7 @@ struct Outline<'a> {
     key: &'a [u8],
     members: u64,
     bytes: u64,
-    has_key_ttl: bool,
+    key_ttl_ms: Option<i64>,
     has_header: bool,
     rule: Option<Vec<u8>>,
 }
@@ -57,10 +63,16 @@ pub fn measure(node: &mut Node, keys: &[&[u8]]) -> Result<Vec<Option<SortedSet>>
         contents.extend(read_scores(node, batch)?);
     }
     let mut sets: Vec<_> = keys.iter().map(|_| None).collect();
-    for Outline { place, members, bytes, has_key_ttl, rule, .. } in outlines {
+    for Outline { place, members, bytes, key_ttl_ms, has_header, rule, .. } in outlines {
         let contents = contents.remove(&place);
-        sets[place] =
-            contents.map(|contents| SortedSet { members, bytes, has_key_ttl, rule, contents });
+        sets[place] = contents.map(|contents| SortedSet {
+            members,
+            bytes,
+            key_ttl_ms,
+            has_header,
+            rule,
+            contents,
+        });
     }
     Ok(sets)
 }
@@ -94,7 +106,7 @@ fn outline<'a>(node: &mut Node, keys: &[&'a [u8]]) -> Result<Vec<Outline<'a>>> {
             key: keys[place],
             members: members as u64,
             bytes: node.parse::<Option<u64>>(bytes)?.unwrap_or(0),
-            has_key_ttl: matches!(ttl, Value::Int(0..)),
+            key_ttl_ms: node.parse::<Option<i64>>(ttl)?.filter(|ttl| *ttl >= 0),
             has_header: node
                 .parse::<Option<f64>>(header)?
                 .is_some_and(|score| score <= HIGHEST_HEADER),
@@ -140,16 +152,16 @@ fn read_scores(node: &mut Node, sets: &[&Outline]) -> Result<Vec<(usize, Content
         for edge in &spelled[inner.clone()] {
             counts.push(command(&["ZCOUNT"], set.key, &["-inf", edge]));
         }
-        spans.push((set, lowest, highest, inner.len()));
+        spans.push((set, lowest..=highest, ends.iter().all(is_sidekiq_job), inner.len()));
     }
     let mut counts = node.ask_of_keys(&counts)?.into_iter();
     let mut found = Vec::with_capacity(spans.len());
-    for (set, lowest, highest, asked) in spans {
+    for (set, span, holds_sidekiq_jobs, asked) in spans {
         let counts: Vec<Option<u64>> =
             node.parse(Value::Array(counts.by_ref().take(asked).collect()))?;
         if let Some(counts) = counts.into_iter().collect::<Option<Vec<_>>>() {
-            let scores = Scores::new(&edges, set.members, lowest..=highest, &counts);
-            found.push((set.place, Contents::Plain(Box::new(scores))));
+            let scores = Box::new(Scores::new(&edges, set.members, span, &counts));
+            found.push((set.place, Contents::Plain { scores, holds_sidekiq_jobs }));
         }
     }
     Ok(found)
@@ -158,6 +170,13 @@ fn read_scores(node: &mut Node, sets: &[&Outline]) -> Result<Vec<(usize, Content
 /// Of a reply `[member, score]`.
 fn score_in(reply: &Value) -> Option<f64> {
     redis::from_redis_value_ref(reply.as_sequence()?.get(1)?).ok()
+}
+
+/// Of a reply `[member, score]`. It is asked here, so that no member need be kept.
+fn is_sidekiq_job(reply: &Value) -> bool {
+    let Some([Value::BulkString(member), _]) = reply.as_sequence() else { return false };
+    serde_json::from_slice::<HashMap<String, IgnoredAny>>(member)
+        .is_ok_and(|job| ["jid", "class", "args"].iter().all(|name| job.contains_key(*name)))
 }
 
 /// Of a flat map, or nil.
