@@ -1,4 +1,4 @@
-# The server that `run`, `demo`, `test`, `soak` and `examples` use: Redis 7.0.3+ or Valkey 8+.
+# The server that `run`, `demo`, `test`, `soak` and `examples` use: Redis 7.0.12+ or Valkey 8+.
 REDIS_SERVER ?= redis-server
 SERVERS ?= redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-8.0 valkey-9.0 valkey-9.1
 BENCH_SERVER ?= redis-8.8
@@ -56,7 +56,7 @@ test-matrix: ## Run the tests on every supported server (SERVERS=)
 		$(MAKE) --no-print-directory test REDIS_SERVER="$$server" || exit 1; \
 	done
 
-test-upgrade: build ## Upgrade from each released version and roll back, with live data
+test-upgrade: build ## Upgrade from the last release and roll back, with live data
 	@scripts/test-upgrade.sh
 
 test-audit: build ## Test expset-audit (TEST=)

@@ -34,12 +34,12 @@ Architecture: $architecture
 Maintainer: The expset authors
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
-Enhances: redis-server (>= 5:7.0.3), valkey-server (>= 8)
+Enhances: redis-server (>= 5:7.0.12), valkey-server (>= 8)
 Suggests: prometheus-redis-exporter
 Section: database
 Priority: optional
 Description: Redis module that gives each member of a set its own lifetime
- For Redis 7.0.3 and later and Valkey 8 and later, with glibc $(needed_glibc) or later.
+ For Redis 7.0.12 and later and Valkey 8 and later, with glibc $(needed_glibc) or later.
  To load it, add the lines of /usr/share/expset/expset.conf to the server's
  configuration. Take them out again before removing this package.
  .

@@ -106,8 +106,8 @@ if [[ " $* " == *" java "* ]] && ! has_java; then
     exit 1
 fi
 
-if [[ " $* " == *" server "* && $("$REDIS_SERVER" --version) =~ \ v=([0-6]\.[0-9.]+|7\.0\.[0-2])\  ]]; then
-    echo "$REDIS_SERVER is version ${BASH_REMATCH[1]}, and expset needs 7.0.3 or later." >&2
+if [[ " $* " == *" server "* && $("$REDIS_SERVER" --version) =~ \ v=([0-6]\.[0-9.]+|7\.0\.([0-9]|1[01]))\  ]]; then
+    echo "$REDIS_SERVER is version ${BASH_REMATCH[1]}, and expset needs 7.0.12 or later." >&2
     echo "Install a newer Redis or Valkey, and name it: make REDIS_SERVER=/path/to/server ..." >&2
     exit 1
 fi

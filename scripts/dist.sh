@@ -6,7 +6,7 @@ source "$(dirname "$0")/release.sh"
 
 name=expset-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
 glibc=$(needed_glibc)
-needs="$(uname -sm)${glibc:+ with glibc $glibc or later}, and Redis 7.0.3+ or Valkey 8+"
+needs="$(uname -sm)${glibc:+ with glibc $glibc or later}, and Redis 7.0.12+ or Valkey 8+"
 
 mkdir -p "$stage/$name/prometheus"
 cp "${monitoring[@]}" "$stage/$name/prometheus"

@@ -24,7 +24,7 @@ write_checksum() { (cd dist && sha256sum "$1" >"$1.sha256"); }
 # Usage: copy_manual FOLDER
 # With it go the examples and the packages' pages, which it links to.
 copy_manual() {
-    local pages=(README.md docs examples clients/*/README.md clients/conformance/cases)
+    local pages=(README.md CHANGELOG.md docs examples clients/*/README.md clients/conformance/cases)
     tar -c --exclude={node_modules,target,__pycache__} --mode=u=rwX,go=rX "${pages[@]}" |
         tar -x --no-same-owner -C "$1"
 }

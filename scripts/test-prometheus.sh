@@ -47,7 +47,7 @@ done
 folder=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$folder"' EXIT
 # Port 0 leaves only the socket file.
-launch_server "$folder" 0 --enable-module-command local
+launch_server "$folder" 0
 eventually test -S "$folder/socket"
 exporter_port=$(first_free_port_from $((32000 + RANDOM % 700)))
 prometheus-redis-exporter -redis.addr "unix://$folder/socket" -script prometheus/expset.lua \
@@ -69,7 +69,9 @@ done
 redis CONFIG SET maxmemory 1 min-replicas-to-write 1 >/dev/null
 eventually exports_all_of_info
 
-redis CONFIG SET maxmemory 0 min-replicas-to-write 0 expset.active-expire no >/dev/null
-eventually redis MODULE UNLOAD expset
+# The exporter finds a server without the module at the same socket.
+redis SHUTDOWN NOSAVE
+eventually test ! -S "$folder/socket"
+"$REDIS_SERVER" --port 0 --unixsocket "$folder/socket" --dir "$folder" --save "" >"$folder/plain.log" &
 eventually exports expset_loaded:0
 echo "The exporter gives all $(wc -l <<<"$exported") fields."

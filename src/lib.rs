@@ -31,7 +31,7 @@ use std::ffi::CStr;
 use error::Result;
 use format::time::Millis;
 use server::{Command, Context, Event, KeyEvent, Loader, Module, Reply, Str, Ticket, Timer};
-use state::{Role, State};
+use state::Role;
 
 /// In case something has changed that raises no event, such as a `SET` over a set.
 const WAITERS_POLLED_PER_HEARTBEAT: usize = 100;
@@ -55,7 +55,7 @@ impl Module for Expset {
     fn on_loaded(ctx: &Context) {
         test_panic::read_environment();
         follow::server_events::watch_for_feeds(ctx);
-        // Rules do not survive an unload, and their absence is otherwise silent.
+        // A restart loses rules that were never saved, and their absence is otherwise silent.
         server::log_notice(&format!("loaded with {} rules", config::rule_count()));
     }
 
@@ -114,10 +114,8 @@ impl Module for Expset {
         gauges.into_iter().flatten().chain(stats::counters()).chain(digest).collect()
     }
 
-    fn reset() {
-        state::with(|state| *state = State::default());
+    fn on_load_failed() {
         config::reset();
-        stats::reset();
         test_panic::reset();
     }
 }

@@ -76,9 +76,3 @@ impl Counter {
 pub fn counters() -> impl Iterator<Item = (&'static CStr, u64)> {
     ALL.iter().map(|counter| (counter.name, counter.value.load(Relaxed)))
 }
-
-pub fn reset() {
-    for counter in ALL {
-        counter.value.store(0, Relaxed);
-    }
-}

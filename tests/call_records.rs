@@ -1,7 +1,7 @@
 //! Format 3: a weighted set with IDs. Its records are never shown, and go with their calls.
 
 use fastrand::Rng;
-use harness::{Server, module_path};
+use harness::Server;
 
 use crate::native_commands::with_plain_replica;
 use crate::waiter::{advance, frozen};
@@ -129,11 +129,7 @@ fn nothing_depends_on_the_modules_memory() {
     let mut server = frozen().aof().start();
     spend(&server, 0..300);
     server.restart();
-    let reload = format!(
-        "CONFIG SET expset.active-expire no\nMODULE UNLOAD expset ~> OK\nMODULE LOAD {}",
-        module_path()
-    );
-    let moves = ["", "DEBUG RELOAD", &reload, "COPY k copy\nRENAME copy k", "MOVE k 1\nSWAPDB 0 1"];
+    let moves = ["", "DEBUG RELOAD", "COPY k copy\nRENAME copy k", "MOVE k 1\nSWAPDB 0 1"];
     for (n, between) in moves.iter().enumerate() {
         server.check(&format!(
             "{between}

@@ -1,8 +1,8 @@
 //! Feeds and links in a cluster: their slots, and a migration that parts them from their set.
 
-use harness::{Cluster, Server, Setup, eventually};
+use harness::{Cluster, FeedReader, Server, Setup, eventually};
 
-use crate::feed_readers::{converge, reading_by_xinfo};
+use crate::feed_readers::{converge, reading};
 
 const RULES: &str = "room:* FEED feed:{room:*} LINK data:{room:*}; stray:* FEED feed:* LINK data:*";
 
@@ -19,6 +19,13 @@ fn room(cluster: &Cluster, taken: &mut impl Iterator<Item = u32>) -> [String; 3]
 
 fn await_more(node: &Server, stat: &str, than: i64) {
     eventually(stat, || node.stat(stat) > than);
+}
+
+/// A reader's check fails on the new node. A consumer group has only the `reset` to go by.
+#[track_caller]
+fn assert_told(reader: &mut FeedReader, target: &Server, key: &str, feed: &str) {
+    eventually("a reset", || target.feed(feed).contains(&format!("{key} reset")));
+    assert!(converge(reader, target, key).contains(&"check failed"));
 }
 
 /// One cluster serves all the cases, since starting it is most of the work.
@@ -49,7 +56,7 @@ fn the_timer_gives_up_on_a_feed_or_a_link_that_stays_away_for_a_minute() {
         let keys = room(&cluster, &mut numbers);
         let [key, feed, data] = &keys;
         source.ok(&format!("EXPSET.MADD {key} a 1 b 30"));
-        let mut reader = reading_by_xinfo(source, key, feed);
+        let mut reader = reading(source, key, feed);
         let slot = cluster.begin_migration(key, 0, 1);
         cluster.migrate_key(&keys[moved_first], 0, 1);
         let lost = source.stat(loss);
@@ -69,7 +76,7 @@ fn the_timer_gives_up_on_a_feed_or_a_link_that_stays_away_for_a_minute() {
         finish(&cluster, &keys, moved_first, slot);
         let fields = if loss == "link_errors" { "[a b c]" } else { "[c]" };
         target.check(&format!("HKEYS {data} => {fields}"));
-        assert!(converge(&mut reader, target, key).contains(&"reset"));
+        assert_told(&mut reader, target, key, feed);
     }
 }
 
@@ -110,7 +117,7 @@ fn the_timer_waits_for_a_key_that_has_moved(
     moved_first: usize,
 ) {
     let (source, target, [key, feed, data]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
-    let mut reader = reading_by_xinfo(source, key, feed);
+    let mut reader = reading(source, key, feed);
     let (errors, lost) = (source.stat("eviction_errors"), source.stat("events_lost"));
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(&keys[moved_first], 0, 1);
@@ -130,7 +137,7 @@ fn a_write_goes_ahead_and_ends_in_a_reset(
     moved_first: usize,
 ) {
     let (source, target, [key, feed, _]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
-    let mut reader = reading_by_xinfo(source, key, feed);
+    let mut reader = reading(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(&keys[moved_first], 0, 1);
     let (node, asking) = if moved_first == 0 { (target, "ASKING") } else { (source, "PING") };
@@ -141,8 +148,7 @@ fn a_write_goes_ahead_and_ends_in_a_reset(
         node.check(&format!("{asking}\nEXPSET.SNAPSHOT {key} {feed} => -TRYAGAIN"));
     }
     finish(cluster, &keys, moved_first, slot);
-    eventually("a reset", || target.feed(feed).contains(&format!("{key} reset")));
-    assert!(converge(&mut reader, target, key).contains(&"reset"));
+    assert_told(&mut reader, target, key, feed);
 }
 
 fn a_set_that_goes_after_its_feed_has_moved_is_a_reset(
@@ -151,31 +157,31 @@ fn a_set_that_goes_after_its_feed_has_moved_is_a_reset(
     removal: &str,
 ) {
     let (source, target, [key, feed, _]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
-    let mut reader = reading_by_xinfo(source, key, feed);
+    let mut reader = reading(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(feed, 0, 1);
     source.ok(&removal.replace('@', key));
     let rest = source.ok(&format!("CLUSTER GETKEYSINSLOT {slot} 9")).texts();
     rest.iter().for_each(|key| cluster.migrate_key(key, 0, 1));
     cluster.end_migration(slot, 1);
-    assert!(converge(&mut reader, target, key).contains(&"reset"));
+    assert_told(&mut reader, target, key, feed);
     target.check(&format!("EXISTS {key} ~> 0"));
 }
 
 fn a_set_born_on_the_target_is_a_reset(cluster: &Cluster, keys: [String; 3]) {
     let (source, target, [key, feed, data]) = (&cluster.nodes[0], &cluster.nodes[1], &keys);
     source.check(&format!("EXPSET.POP {key} 9\nHSET {data} d 1"));
-    let mut reader = reading_by_xinfo(source, key, feed);
+    let mut reader = reading(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     source.check(&format!("EXPSET.ADD {key} d 9999 => -ASK"));
     target.check(&format!("ASKING\nEXPSET.ADD {key} d 9999 => 1"));
     finish(cluster, &keys, 0, slot);
-    assert!(converge(&mut reader, target, key).contains(&"reset"));
+    assert_told(&mut reader, target, key, feed);
 }
 
 fn an_emptied_set_starts_afresh_while_its_feed_is_away(cluster: &Cluster, keys: [String; 3]) {
     let (source, [key, feed, data]) = (&cluster.nodes[0], &keys);
-    reading_by_xinfo(source, key, feed);
+    reading(source, key, feed);
     let slot = cluster.begin_migration(key, 0, 1);
     cluster.migrate_key(feed, 0, 1);
     source.check(&format!(
@@ -192,7 +198,7 @@ fn an_emptied_set_starts_afresh_while_its_feed_is_away(cluster: &Cluster, keys: 
 
 fn an_atomic_migration_keeps_the_feed_going(cluster: &Cluster, [key, feed, data]: [String; 3]) {
     let (source, target) = (&cluster.nodes[0], &cluster.nodes[1]);
-    let mut reader = reading_by_xinfo(source, &key, &feed);
+    let mut reader = reading(source, &key, &feed);
     if cluster.begin_atomic_migration(&key, 0, 1) {
         source.run(&format!("EXPSET.ADD {key} d 9999 VALUE x"));
         target.check(&format!("EXPSET.ADD {key} a 0.001 XX ~> 1\nHLEN {data} ~> 2"));

@@ -38,17 +38,10 @@ pub fn catch_up(reader: &mut FeedReader, server: &Client) -> Vec<&'static str> {
     }
 }
 
-fn started(mut reader: FeedReader, server: &Client) -> FeedReader {
+pub fn reading(server: &Client, key: &str, feed: &str) -> FeedReader {
+    let mut reader = FeedReader::new(key, feed);
     assert_eq!(step(&mut reader, server, 1), Progress::Snapshot);
     reader
-}
-
-pub fn reading(server: &Client, key: &str, feed: &str) -> FeedReader {
-    started(FeedReader::new(key, feed), server)
-}
-
-pub fn reading_by_xinfo(server: &Client, key: &str, feed: &str) -> FeedReader {
-    started(FeedReader::by_xinfo(key, feed), server)
 }
 
 /// Reads until the view is the set, and returns the reasons for any new snapshots.
@@ -80,9 +73,8 @@ fn readers_agree_with_the_model(timer_on: bool, seed: u64) {
     let setup = if timer_on { Setup::frozen() } else { Setup::frozen().timer_off() };
     with_plain_replica(with_feeds(setup), |server| {
         let (mut world, mut random) = (World::new(T0), Rng::with_seed(seed));
-        let loops = [FeedReader::new, FeedReader::by_xinfo].repeat(2).into_iter();
         let mut readers: Vec<_> =
-            loops.flat_map(|reader| FED.map(|(key, feed)| (key, reader(key, feed)))).collect();
+            FED.repeat(4).iter().map(|(key, feed)| (*key, FeedReader::new(key, feed))).collect();
         for round in 0..120 {
             play_round(server, &mut world, &mut random);
             // The first eight never start again, so any error would stay in their views.
@@ -128,7 +120,7 @@ fn on_the_real_clock_while_a_writer_and_the_timer_run() {
                 let mut reader = reading(&client, key, feed);
                 while !done.load(Relaxed) {
                     assert_eq!(catch_up(&mut reader, &client), [""; 0]);
-                    let mut newcomer = reading_by_xinfo(&client, key, feed);
+                    let mut newcomer = reading(&client, key, feed);
                     client.ok(&format!("XREAD BLOCK 5 STREAMS {feed} $"));
                     assert_eq!(catch_up(&mut newcomer, &client), [""; 0]);
                 }

@@ -3,7 +3,7 @@
 use harness::{Server, Setup, eventually};
 
 use crate::feed::take;
-use crate::feed_readers::{catch_up, converge, reading, reading_by_xinfo};
+use crate::feed_readers::{catch_up, converge, reading};
 use crate::native_commands::with_plain_replica;
 
 const RULES: &str = "room:* FEED feed:*";
@@ -140,7 +140,7 @@ fn a_set_that_maxmemory_evicts_is_a_reset() {
 fn no_entry_that_contradicts_a_view_comes_before_the_reset() {
     let server = Setup::frozen().rules(RULES).start();
     server.ok("EXPSET.MADD room:1 a 9 b 9");
-    let mut reader = reading_by_xinfo(&server, "room:1", "feed:1");
+    let mut reader = reading(&server, "room:1", "feed:1");
     for script in [
         "MULTI\nDEL room:1\nEXPSET.ADD room:1 a 9\nEXEC",
         "MULTI\nRENAME room:1 away\nEXPSET.ADD room:1 a 9\nEXEC",
@@ -204,25 +204,22 @@ fn a_reader_can_tell_when_its_feed_is_gone_replaced_or_trimmed() {
     let again = "EXPSET.SNAPSHOT room:1 feed:1\nEXPSET.ADD room:1 later 999";
     let lose = "EXPSET.ADD room:1 missed 999";
     let cases = [
-        ("FLUSHDB".to_owned(), "no feed"),
-        (format!("FLUSHDB\n{lose}\n{again}"), "another feed"),
-        ("SWAPDB 0 1".to_owned(), "no feed"),
-        (format!("SELECT 1\n{lose}\n{again}\nSELECT 0\nSWAPDB 0 1"), "another feed"),
-        (format!("PEXPIRE feed:1 -1\n{lose}"), "no feed"),
-        (format!("PEXPIRE feed:1 -1\n{lose}\n{again}"), "another feed"),
-        (
-            format!("DEL feed:1\n{lose}\nXGROUP CREATE feed:1 g $ MKSTREAM\nEXPSET.REM room:1 a"),
-            "another feed",
-        ),
-        (format!("{lose}\nXTRIM feed:1 MAXLEN 0"), "trimmed"),
-        (format!("{lose}\n{again}\nXTRIM feed:1 MAXLEN 1"), "trimmed"),
+        "FLUSHDB".to_owned(),
+        format!("FLUSHDB\n{lose}\n{again}"),
+        "SWAPDB 0 1".to_owned(),
+        format!("SELECT 1\n{lose}\n{again}\nSELECT 0\nSWAPDB 0 1"),
+        format!("PEXPIRE feed:1 -1\n{lose}"),
+        format!("PEXPIRE feed:1 -1\n{lose}\n{again}"),
+        format!("DEL feed:1\n{lose}\nXGROUP CREATE feed:1 g $ MKSTREAM\nEXPSET.REM room:1 a"),
+        format!("{lose}\nXTRIM feed:1 MAXLEN 0"),
+        format!("{lose}\n{again}\nXTRIM feed:1 MAXLEN 1"),
     ];
-    for (change, reason) in cases {
+    for change in cases {
         server.check("FLUSHALL\nEXPSET.ADD room:1 a 999");
-        let mut reader = reading_by_xinfo(&server, "room:1", "feed:1");
+        let mut reader = reading(&server, "room:1", "feed:1");
         server.set_clock(server.now() + 1 - harness::T0);
         server.check(&change);
-        assert_eq!(catch_up(&mut reader, &server), [reason], "{change}");
+        assert_eq!(catch_up(&mut reader, &server), ["check failed"], "{change}");
         assert_eq!(converge(&mut reader, &server, "room:1"), [""; 0]);
     }
 }
@@ -230,14 +227,12 @@ fn a_reader_can_tell_when_its_feed_is_gone_replaced_or_trimmed() {
 #[test]
 fn maxlen_costs_a_snapshot_only_to_a_reader_that_has_fallen_behind() {
     let server = Setup::frozen().rules("k FEED feed MAXLEN 100").start();
-    let [mut prompt, mut slow] =
-        [(); 2].map(|()| [reading, reading_by_xinfo].map(|start| start(&server, "k", "feed")));
+    let [mut prompt, mut slow] = [(); 2].map(|()| reading(&server, "k", "feed"));
     for batch in 0..20 {
         server.load((0..50).map(|n| format!("EXPSET.ADD k m{batch}:{n} 9")));
-        prompt.iter_mut().for_each(|reader| assert_eq!(converge(reader, &server, "k"), [""; 0]));
+        assert_eq!(converge(&mut prompt, &server, "k"), [""; 0]);
     }
-    let reasons = slow.each_mut().map(|reader| converge(reader, &server, "k"));
-    assert_eq!(reasons, [["check failed"], ["trimmed"]]);
+    assert_eq!(converge(&mut slow, &server, "k"), ["check failed"]);
 }
 
 #[test]
@@ -277,7 +272,7 @@ fn a_reset_is_written_by_the_primary_alone_and_waits_out_a_write_pause() {
 #[test]
 fn an_entry_that_could_not_be_written_is_followed_by_a_reset() {
     let server = Setup::frozen().rules("k FEED feed").start();
-    let mut reader = reading_by_xinfo(&server, "k", "feed");
+    let mut reader = reading(&server, "k", "feed");
     server.check(
         "XSETID feed 18446744073709551615-18446744073709551615
          EXPSET.ADD k a 9 => 1",
@@ -285,5 +280,6 @@ fn an_entry_that_could_not_be_written_is_followed_by_a_reset() {
     assert_eq!(server.stat("events_lost"), 1);
     server.ok(&format!("XSETID feed {}-9", harness::T0));
     server.set_clock(1000);
-    assert_eq!(converge(&mut reader, &server, "k"), ["reset"]);
+    await_entries(&server, "feed", &["k reset"], "a full feed");
+    assert_eq!(converge(&mut reader, &server, "k"), ["check failed"]);
 }

@@ -1,6 +1,6 @@
 //! `FEEDCHECK` says 1 for as long as a reader has missed nothing, and never again once it may have.
 
-use harness::{Client, Cluster, Server, Setup, T0, module_path};
+use harness::{Client, Cluster, Server, Setup, T0};
 
 use crate::feed_readers::{converge, reading};
 
@@ -251,19 +251,11 @@ fn the_check_is_a_read() {
 }
 
 #[test]
-fn the_check_fails_after_a_restart_or_a_reload_of_the_module() {
+fn the_check_fails_after_a_restart() {
     let mut server = Setup::frozen().rules(RULES).aof().start();
     let place = Place::in_room(&server);
     server.restart();
     place.assert_broken(&server, "a restart");
-    let place = Place::in_room(&server);
-    server.check(&format!(
-        "CONFIG SET expset.active-expire no
-         MODULE UNLOAD expset ~> OK
-         MODULE LOADEX {} CONFIG expset.rules '{RULES}'",
-        module_path()
-    ));
-    place.assert_broken(&server, "a reload");
 }
 
 #[test]

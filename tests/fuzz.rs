@@ -311,5 +311,5 @@ fn nothing_crashes_or_is_left_waiting_among_waiters() {
     assert!(most > 3, "{most}");
     drop(waiters);
     await_waiters(&server, 0);
-    server.check("CONFIG SET expset.active-expire no\nMODULE UNLOAD expset ~> OK");
+    server.await_info("blocked_clients", "0");
 }

@@ -1,6 +1,6 @@
 //! `ACQUIRE` without waiting: grants, repeats and fencing tokens.
 
-use harness::{Server, Setup, T0, module_path};
+use harness::{Server, Setup, T0};
 
 use crate::waiter::{advance, frozen};
 
@@ -130,17 +130,13 @@ fn tokens_rise_over_keys_databases_flushes_and_a_clock_that_steps_back() {
 }
 
 #[test]
-fn tokens_rise_after_a_restart_and_a_reload_once_the_clock_has_passed_them() {
+fn tokens_rise_after_a_restart_once_the_clock_has_passed_them() {
     let mut server = frozen().aof().start();
     let before = token(&server, "k job 60 h");
     server.restart();
     server.set_clock(1);
     server.check("EXPSET.ACQUIRE k job 60 other => nil");
-    let restarted = token(&server, "k job 60 h");
-    server.check("CONFIG SET expset.active-expire no\nMODULE UNLOAD expset ~> OK");
-    server.set_clock(2);
-    server.ok(&format!("MODULE LOAD {}", module_path()));
-    assert!(before < restarted && restarted < token(&server, "k job 60 h"));
+    assert!(before < token(&server, "k job 60 h"));
 }
 
 #[test]

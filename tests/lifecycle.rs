@@ -1,8 +1,6 @@
-//! Loading and unloading the module.
+//! Loading the module, and its refusal to unload.
 
-use std::io::Read;
-
-use harness::{Setup, T0, module_path};
+use harness::{Server, Setup, T0, module_path};
 
 #[test]
 fn loading_into_a_running_server_finds_its_sets() {
@@ -21,28 +19,11 @@ fn loading_into_a_running_server_finds_its_sets() {
 }
 
 #[test]
-fn unloading_leaves_the_data_and_a_second_load_starts_afresh() {
+fn a_second_load_fails_and_leaves_the_first_alone() {
     let server = Setup::frozen().rules("k STREAM left").start();
-    let load = format!("MODULE LOAD {}", module_path());
-    server.check(&format!(
-        "EXPSET.MADD k a 0.001 b 0.002
-         {load} => -ERR"
-    ));
+    server.check(&format!("EXPSET.ADD k a 0.001\nMODULE LOAD {} => -ERR", module_path()));
     server.set_clock(1);
-    // The next deadline keeps a timer pending, and the server will not unload a module with one.
-    server.check(
-        "XLEN left ~> 1
-         MODULE UNLOAD expset => -timer
-         CONFIG SET expset.active-expire no
-         MODULE UNLOAD expset ~> OK
-         EXPSET.CARD k => -unknown command
-         ZADD k +inf c",
-    );
-    server.set_clock(2);
-    server.await_heartbeats();
-    server.check(&format!("ZCARD k => 3\n{load}\nZCARD k ~> 2\nXLEN left => 1"));
-    assert_eq!((server.stat("expired_members"), server.stat("events_streamed")), (1, 0));
-    server.check("EXPSET.ADD k d 9999\nMODULE UNLOAD expset ~> OK");
+    server.check("XLEN left ~> 1");
 }
 
 #[test]
@@ -77,49 +58,50 @@ fn a_renamed_command_stops_the_load_with_the_reason() {
     Setup::default().config("rename-command KEYS \"\"").start().check("EXPSET.ADD k a 1 => 1");
 }
 
-/// From 7.2 on, most servers would abort.
 #[test]
-fn it_is_not_unloaded_while_an_acl_rule_names_one_of_its_commands() {
-    let server = Setup::default().timer_off().start();
-    if !server.is_at_least(7, 2) {
-        return harness::skip("Redis 7.0 unloads it all the same");
-    }
-    server.await_info("expset_scanning", "0");
-    for rule in ["+EXPSET.ACQUIRE", "+@all -expset.add", "'(+expset.card ~*)'"] {
-        server.check(&format!(
-            "ACL SETUSER worker reset {rule}
-             MODULE UNLOAD expset => -ERR
-             EXPSET.CARD k => 0"
-        ));
-    }
-    server.check("ACL SETUSER worker reset +@sortedset ~x-expset.add\nMODULE UNLOAD expset ~> OK");
-}
-
-/// Redis 8 would read the freed command at that connection's next one.
-#[test]
-fn a_connection_whose_last_command_was_ours_cannot_crash_the_server_after_an_unload() {
-    let server = Setup::default().timer_off().start();
-    let (user, bystander) = (server.connect(), server.connect());
-    user.ok("EXPSET.ADD k a 999");
-    bystander.ok("PING");
-    server.check("MODULE UNLOAD expset ~> OK");
-    if server.is_at_least(8, 0) && !server.is_valkey() {
-        assert_eq!(user.into_socket().read(&mut [0]).unwrap(), 0, "it is still open");
-    } else {
-        user.check("EXPSET.ADD k a 999 => -unknown command");
-    }
-    bystander.check("ZCARD k => 2");
-}
-
-/// Every server would run the freed command at the `EXEC`.
-#[test]
-fn it_is_not_unloaded_while_another_client_has_commands_queued() {
+fn it_is_never_unloaded() {
     let server = Setup::default().timer_off().start();
     server.await_info("expset_scanning", "0");
-    let user = server.connect();
-    user.check("MULTI\nEXPSET.ADD k a 999\nPING");
-    server.check("MODULE UNLOAD expset => -ERR");
-    user.check("EXEC => [1 PONG]\nMULTI\nEXPSET.ADD k b 999");
-    // The manual's way, which is safe with any version.
-    server.check("MULTI\nCLIENT KILL TYPE normal\nMODULE UNLOAD expset\nEXEC => [1 OK]");
+    let [idle, paused, in_multi] = [(); 3].map(|()| server.connect());
+    idle.ok("EXPSET.ADD k a 999");
+    in_multi.check("MULTI\nEXPSET.ADD k b 999");
+    server.ok("CLIENT PAUSE 3600000 WRITE");
+    paused.send("EXPSET.ADD k c 999");
+    in_multi.send("EXEC");
+    server.await_info("blocked_clients", "2");
+    server.check("MODULE UNLOAD expset => -not possible\nCLIENT LIST\nCLIENT UNPAUSE");
+    assert!(paused.receive().matches("1") && in_multi.receive().matches("[1]"));
+    idle.check("EXPSET.CARD k => 3");
+    assert!(server.log().contains("upgrade by failover or by restart"));
+}
+
+#[test]
+fn nor_right_after_its_load() {
+    let server = Setup::default().without_module().start();
+    let load = format!("MODULE LOAD {}", module_path());
+    let replies = server.pipeline([load, "MODULE UNLOAD expset".into()]);
+    assert!(replies[1].matches("-not possible"), "{replies:?}");
+    server.check("EXPSET.CARD k => 0");
+}
+
+#[test]
+fn the_manuals_way_to_load_at_run_time_works() {
+    let server = Setup::default().without_module().config("io-threads 2").start();
+    server.connect().ok("PING");
+    server.check(&format!(
+        "MULTI
+         MODULE LOADEX {} CONFIG expset.rules 'k PUBLISH'
+         CLIENT KILL TYPE normal
+         EXEC
+         EXPSET.ADD k a 9 => 1",
+        module_path()
+    ));
+}
+
+#[test]
+fn the_server_still_shuts_down_cleanly() {
+    let server = Server::start();
+    server.ok("EXPSET.ADD k a 9");
+    server.signal("TERM");
+    harness::eventually("the exit", || server.log().contains("bye bye"));
 }

@@ -2,7 +2,7 @@
 
 use harness::{Server, Setup, eventually};
 
-use crate::feed_readers::{converge, reading_by_xinfo};
+use crate::feed_readers::{converge, reading};
 
 /// The names in one flood add up to three times this.
 const MEMORY_BOUND: i64 = 8 << 20;
@@ -40,7 +40,7 @@ fn with_keys_in_many_databases() -> Server {
 #[test]
 fn a_flood_of_copies_takes_bounded_memory_and_hides_no_arrival() {
     let server = with_keys_in_many_databases();
-    let mut reader = reading_by_xinfo(&server, "room:copy", "feed");
+    let mut reader = reading(&server, "room:copy", "feed");
     server.check("EXPSET.ADD set a 1\nCONFIG SET expset.slice-us 1");
     for_many_names(&server, SCRIPTS, COPY_A_STRING);
     server.ok("COPY set room:copy");

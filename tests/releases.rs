@@ -1,39 +1,28 @@
-//! Upgrades from each released module to today's and rollbacks from there, with live data.
-//! `scripts/test-upgrade.sh` builds the released modules, and runs these tests.
+//! An upgrade from the last release to today's module, and a rollback, with live data.
+//! `scripts/test-upgrade.sh` builds the released module, and runs this test.
 
 use harness::{Server, Setup, T0, module_path};
 
-use crate::feed_readers::{converge, reading_by_xinfo};
+use crate::feed_readers::{converge, reading};
 
-/// What version 0.1.0 understands.
-const FIRST_RULES: &str = "k STREAM left; adopted ADOPT ms DEADLINE";
-const LATER_RULES: &str = "k STREAM left FEED feed LINK fields; adopted ADOPT ms DEADLINE";
-
-fn released(version: &str) -> String {
-    let folder = std::env::var("EXPSET_RELEASES").expect("`make test-upgrade` runs this test");
-    format!("{folder}/libexpset_{}.so", version.replace('.', "_"))
-}
+const RULES: &str = "k STREAM left FEED feed LINK fields; adopted ADOPT ms DEADLINE";
 
 #[derive(Clone, Copy, Debug)]
 enum Way {
     Failover,
     Restart,
-    InPlace,
 }
-
-const WAYS: [Way; 3] = [Way::Failover, Way::Restart, Way::InPlace];
 
 /// A primary and its replica, which both have an AOF.
 struct Site {
     primary: Server,
     replica: Server,
-    rules: &'static str,
 }
 
 impl Site {
-    fn start(module: &str, rules: &'static str) -> Self {
-        let (primary, replica) = Setup::frozen().module(module).rules(rules).aof().start_pair();
-        Self { primary, replica, rules }
+    fn start(module: &str) -> Self {
+        let (primary, replica) = Setup::frozen().module(module).rules(RULES).aof().start_pair();
+        Self { primary, replica }
     }
 
     fn pass(&self, ms: i64) {
@@ -63,12 +52,6 @@ impl Site {
             Way::Restart => {
                 self.pass(1000);
                 self.primary.restart_with_module(module);
-            }
-            Way::InPlace => {
-                self.primary.check("MODULE UNLOAD expset ~> OK");
-                self.pass(1000);
-                let load = format!("MODULE LOADEX {module} CONFIG expset.rules '{}'", self.rules);
-                self.primary.ok(&load);
             }
         }
         for server in [&self.primary, &self.replica] {
@@ -139,105 +122,47 @@ fn check_format_2(server: &Server, step: usize) {
     ));
 }
 
+fn write_format_3(server: &Server, step: usize) {
+    server.check(&format!(
+        "EXPSET.ALLOW budget 1000 999 WEIGHT 400 ID call{step}
+         EXPSET.ACQUIRE locks job{step} 999 owner"
+    ));
+}
+
+fn check_format_3(server: &Server, step: usize) {
+    server.check(&format!(
+        "EXPSET.SETTLE budget call{step} 100 => 1
+         EXPSET.SUM budget => {}
+         EXPSET.ACQUIRE locks job{step} 999 other => nil",
+        100 * (step + 1)
+    ));
+}
+
 /// Each module carries on from what the one before it wrote, and the old one has the last word.
-fn up_and_back(version: &str, has_format_2: bool) {
-    let old = released(version);
-    for way in WAYS {
-        let mut site = Site::start(&old, if has_format_2 { LATER_RULES } else { FIRST_RULES });
-        let mut reader = has_format_2.then(|| reading_by_xinfo(&site.primary, "k", "feed"));
+#[test]
+#[ignore = "needs the released module"]
+fn from_the_last_release_and_back() {
+    let old = std::env::var("EXPSET_RELEASED").expect("`make test-upgrade` runs this test");
+    for way in [Way::Failover, Way::Restart] {
+        let mut site = Site::start(&old);
+        let mut reader = reading(&site.primary, "k", "feed");
         for (step, module) in [module_path(), &old].into_iter().enumerate() {
             println!("{way:?}, to {module}");
-            write_format_1(&site.primary, step);
-            if has_format_2 {
-                write_format_2(&site.primary, step);
+            for write in [write_format_1, write_format_2, write_format_3] {
+                write(&site.primary, step);
             }
             site.pass(1000);
             site.primary.check(&format!("ZSCORE k before{step} ~> nil"));
             site.change_to(module, way);
             site.pass(1000);
-            check_format_1(&site.primary, step);
-            if let Some(reader) = &mut reader {
-                check_format_2(&site.primary, step);
-                converge(reader, &site.primary, "k");
+            for check in [check_format_1, check_format_2, check_format_3] {
+                check(&site.primary, step);
             }
+            converge(&mut reader, &site.primary, "k");
             site.assert_replica_agrees();
         }
         write_format_1(&site.primary, 2);
         site.pass(3000);
         check_format_1(&site.primary, 2);
     }
-}
-
-#[test]
-#[ignore = "needs the released modules"]
-fn from_0_1_0_and_back() {
-    up_and_back("0.1.0", false);
-}
-
-#[test]
-#[ignore = "needs the released modules"]
-fn from_0_2_0_and_back() {
-    up_and_back("0.2.0", true);
-}
-
-/// `write` gives `new` a format that `version` does not know, and a minute to live. `check` runs on
-/// today's module, four seconds later. A second set in that format is due while `version` runs.
-fn a_newer_set_is_left_alone(version: &str, write: &str, check: &str) {
-    for way in WAYS {
-        let mut site = Site::start(module_path(), FIRST_RULES);
-        site.primary.check(write);
-        site.primary.check(&write.replace(" new ", " due ").replace(" 60 ", " 2 "));
-        let whole = site.primary.digest();
-        site.primary.ok("EXPSET.ADD witness a 2");
-        site.change_to(&released(version), way);
-        site.pass(2000);
-        site.primary.check(
-            "EXISTS witness ~> 0
-             EXPSET.CARD new => -WRONGTYPE
-             EXPSET.ADD new a 9 => -WRONGTYPE
-             EXPSET.ALLOW new 9 60 => -WRONGTYPE
-             RENAME new away
-             RENAME away new
-             DEBUG RELOAD",
-        );
-        site.primary.await_info("expset_scanning", "0");
-        site.primary.await_heartbeats();
-        assert_eq!(
-            (site.primary.digest(), site.primary.stat("tracked_keys")),
-            (whole, 0),
-            "{way:?}"
-        );
-        site.assert_replica_agrees();
-        site.change_to(module_path(), way);
-        site.primary.check(&format!("{check}\nEXISTS due ~> 0"));
-        site.pass(60_000);
-        site.primary.check("DBSIZE ~> 0");
-        site.assert_replica_agrees();
-    }
-}
-
-#[test]
-#[ignore = "needs the released modules"]
-fn version_0_1_0_keeps_a_format_2_set_whole() {
-    a_newer_set_is_left_alone(
-        "0.1.0",
-        "EXPSET.ADD new alice 60 HOLDER tab VALUE busy",
-        "EXPSET.MEMBERS new WITHVALUES => [alice busy]\nEXPSET.HOLDERS new alice => [tab]",
-    );
-}
-
-#[test]
-#[ignore = "needs the released modules"]
-fn version_0_2_0_keeps_a_format_3_set_whole() {
-    a_newer_set_is_left_alone(
-        "0.2.0",
-        "EXPSET.ALLOW new 1000 60 WEIGHT 7
-         EXPSET.ALLOW new 1000 60 WEIGHT 400 ID first
-         EXPSET.ALLOW new 1000 60 WEIGHT 50 ID second
-         EXPSET.SETTLE new first 100 => 1",
-        "EXPSET.SUM new => 157
-         EXPSET.ALLOW new 1000 60 WEIGHT 400 ID first => [1 843 0 56000]
-         EXPSET.SETTLE new second 0 => 1
-         EXPSET.SUM new => 107",
-    );
 }

@@ -1,8 +1,8 @@
-//! The three ways to change the module's version, as `docs/operations.md` gives them.
+//! The two ways to change the module's version, as `docs/operations.md` gives them.
 //! One member falls due before each, one during it and one after, and all three are announced.
-//! These load today's module again. `releases.rs` goes between it and the released ones.
+//! These load today's module again. `releases.rs` goes between it and the last release.
 
-use harness::{Server, Setup, module_path};
+use harness::{Server, Setup};
 
 const RULES: &str = "k STREAM left";
 
@@ -40,15 +40,5 @@ fn by_restart() {
     server.kill();
     server.set_clock(2000);
     server.restart();
-    assert_all_are_announced(&server);
-}
-
-#[test]
-fn in_place() {
-    let server = Setup::frozen().rules(RULES).start();
-    announce_the_first(&server);
-    server.check("CONFIG SET expset.active-expire no\nMODULE UNLOAD expset ~> OK");
-    server.set_clock(2000);
-    server.ok(&format!("MODULE LOADEX {} CONFIG expset.rules '{RULES}'", module_path()));
     assert_all_are_announced(&server);
 }

@@ -5,7 +5,7 @@
 //!
 //! | Folder | Job |
 //! |---|---|
-//! | `loading/` | loading, unloading, configs and `INFO` |
+//! | `loading/` | loading, configs and `INFO` |
 //! | `events/` | what the server tells the module, and timers |
 //! | `commands/` | declaring commands, their replies, ACL checks and blocked clients |
 //! | `keyspace/` | keys, walks, scans and native commands |
@@ -83,9 +83,8 @@ macro_rules! export_module {
             }
 
             #[unsafe(no_mangle)]
-            unsafe extern "C" fn RedisModule_OnUnload(ctx: *mut RedisModuleCtx) -> c_int {
-                // SAFETY: the server passes the context of this unload.
-                unsafe { $crate::server::on_unload::<$module>(ctx) }
+            extern "C" fn RedisModule_OnUnload(_: *mut RedisModuleCtx) -> c_int {
+                $crate::server::on_unload::<$module>()
             }
         };
     };

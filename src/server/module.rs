@@ -29,8 +29,8 @@ pub trait Module: Sized {
     /// A blocked client has disconnected, or the server has ended its wait with an error.
     fn on_client_gone(ctx: &Context, ticket: Ticket);
     fn info(now: Millis) -> Vec<(&'static CStr, u64)>;
-    /// Frees all state and restores its first values: the library may stay mapped until next time.
-    fn reset();
+    /// Frees what the load has allocated. No other callback has run.
+    fn on_load_failed();
 }
 
 /// The context of `OnLoad`, the only place where configs can be registered.

@@ -1,7 +1,7 @@
 //! Strings that are made once, like the server's own `shared` objects. Making and freeing the fixed
 //! words of a stream entry would cost nearly as much as adding it.
 
-use std::ptr::{NonNull, null_mut};
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use redis_module::raw::RedisModuleString;
@@ -41,22 +41,11 @@ impl Shared {
         if string.load(Relaxed).is_null() {
             string.store(OwnedStr::new(TEXTS[self as usize]).into_raw(), Relaxed);
         }
-        // SAFETY: only `release_shared` frees it.
+        // SAFETY: it is never freed.
         unsafe { Str::from_raw(string.load(Relaxed)) }
     }
 }
 
 pub fn header_name() -> &'static Str {
     Shared::Header.get()
-}
-
-/// # Safety
-///
-/// No result of [`Shared::get`] may be used again.
-pub(super) unsafe fn release_shared() {
-    for string in STRINGS.iter().filter_map(|string| NonNull::new(string.swap(null_mut(), Relaxed)))
-    {
-        // SAFETY: the table held this reference, and has forgotten it.
-        drop(unsafe { OwnedStr::from_raw(string.as_ptr()) });
-    }
 }

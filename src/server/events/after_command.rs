@@ -28,8 +28,7 @@ impl Context {
         if job_is_queued() {
             return;
         }
-        // SAFETY: the pointer is only written at load, the context is valid, and `on_unload`
-        // refuses while the job is queued.
+        // SAFETY: the pointer is only written at load, and the context is valid.
         let queued = unsafe {
             raw::RedisModule_AddPostNotificationJob
                 .map(|add_job| add_job(self.raw, Some(on_job), null_mut(), None) == OK)

@@ -30,6 +30,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
+use super::filter::Filter;
 use crate::server::{Context, Global, OK, Str, guarded};
 
 /// Commands that bring a value to a name, and which argument the name is.
@@ -103,9 +104,7 @@ fn with_noted<T>(body: impl FnOnce(&mut Noted) -> T) -> T {
 }
 
 pub(in crate::server) fn watch_for_arrivals(ctx: &Context) {
-    let not_ours = raw::REDISMODULE_CMDFILTER_NOSELF as c_int;
-    // SAFETY: this runs inside `OnLoad`, and the server drops the filter when it unloads us.
-    unsafe { api!(RedisModule_RegisterCommandFilter)(ctx.raw, Some(before_command), not_ours) };
+    Filter::new(before_command).switch(ctx, true);
 }
 
 unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCtx) {
@@ -171,10 +170,6 @@ pub(super) fn on_cron(writes_paused: bool) {
         let ran = std::mem::replace(&mut noted.released, take(&mut noted.held));
         ran.into_iter().for_each(|name| noted.arrivals.push(name));
     });
-}
-
-pub(in crate::server) fn forget_arrivals() {
-    NOTED.with(Option::take);
 }
 
 fn is_in_multi(client: u64) -> bool {

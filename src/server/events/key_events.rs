@@ -34,7 +34,7 @@ pub(in crate::server) fn subscribe<M: Module>(ctx: &Context) {
 
 impl Context {
     /// Makes sure of [`KeyEvent::Overwritten`]. On some servers that taxes every write to a string,
-    /// set or list, until the module is unloaded.
+    /// set or list, until the server stops.
     pub fn watch_overwrites(&self) {
         if let Some(handler) = OVERWRITE_HANDLER.with(Option::take) {
             let classes = raw::REDISMODULE_NOTIFY_STRING
@@ -45,7 +45,7 @@ impl Context {
     }
 
     fn subscribe_to(&self, classes: c_int, handler: raw::RedisModuleNotificationFunc) {
-        // SAFETY: the context is valid, and the server drops the handler when it unloads us.
+        // SAFETY: the context is valid.
         unsafe { api!(RedisModule_SubscribeToKeyspaceEvents)(self.raw, classes, handler) };
     }
 }
@@ -136,11 +136,6 @@ fn on_arrived<M: Module>(ctx: &mut Context, key: OwnedStr) {
 /// while it is held here.
 fn ends_an_arrival(key: &Str) -> bool {
     LAST_ARRIVED.with(Option::take).is_some_and(|last| last.raw() == key.raw())
-}
-
-pub(in crate::server) fn forget_keys() {
-    LAST_ARRIVED.with(Option::take);
-    RENAME_SOURCE.with(Option::take);
 }
 
 static LAST_ARRIVED: Global<Option<OwnedStr>> = Global::new(None);

@@ -7,6 +7,6 @@ use crate::server::Context;
 /// No callback ends the subscription. A server that lacks the event refuses, which does no harm.
 pub(super) fn listen(ctx: &Context, id: u64, callback: raw::RedisModuleEventCallback) {
     let event = raw::RedisModuleEvent { id, dataver: 1 };
-    // SAFETY: the context is valid, and the server drops the callback when it unloads us.
+    // SAFETY: the context is valid.
     unsafe { api!(RedisModule_SubscribeToServerEvent)(ctx.raw, event, callback) };
 }

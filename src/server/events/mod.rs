@@ -3,6 +3,7 @@
 pub mod after_command;
 pub mod arrivals;
 pub mod callbacks;
+pub mod filter;
 pub mod key_events;
 pub mod kinds;
 mod listen;

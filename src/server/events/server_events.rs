@@ -8,6 +8,7 @@ use redis_module::raw;
 use super::arrivals::{self, watch_for_arrivals};
 use super::key_events;
 use super::listen::listen;
+use crate::server::loading::unload;
 use crate::server::version::{has_generic_event_bug, is_valkey};
 use crate::server::{Context, Event, KeyType, Module, Str, guarded};
 
@@ -67,6 +68,7 @@ unsafe extern "C" fn on_server_event<M: Module>(
                 return key_events::on_key_unlinked::<M>(&mut ctx, subevent, name);
             }
             (raw::REDISMODULE_EVENT_CRON_LOOP, _) => {
+                unload::on_cron(&ctx);
                 arrivals::on_cron(ctx.writes_paused());
                 let hz = (*data.cast::<raw::RedisModuleCronLoopInfo>()).hz;
                 return M::on_heartbeat(&mut ctx, (1000 / hz.max(1)).into());

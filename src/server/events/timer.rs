@@ -19,7 +19,7 @@ impl Context {
     pub fn start_timer(&self, timer: Timer, delay: Millis) {
         self.stop_timer(timer);
         let index = without_provenance_mut(timer as usize);
-        // SAFETY: the context is valid, and the server will not unload us with a timer pending.
+        // SAFETY: the context is valid.
         let id =
             unsafe { api!(RedisModule_CreateTimer)(self.raw, delay.max(0), Some(fire), index) };
         PENDING.with(|pending| pending[timer as usize] = Some(id));

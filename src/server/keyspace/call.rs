@@ -46,7 +46,6 @@ natives! {
         ZREMRANGEBYSCORE = c"ZREMRANGEBYSCORE",
         ZSCAN = c"ZSCAN";
     optional:
-        ACL = c"ACL",
         CLIENT = c"CLIENT",
         EXISTS = c"EXISTS",
         HDEL = c"HDEL",

@@ -1,4 +1,4 @@
-//! Loading and unloading.
+//! Loading, and undoing a load that has failed.
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
@@ -8,12 +8,8 @@ use redis_module::raw;
 use super::{info, unload};
 use crate::server::commands::blocking::{forget_blocked_clients, unblock_deferred};
 use crate::server::commands::register::register;
-use crate::server::events::after_command::job_is_queued;
-use crate::server::events::arrivals::forget_arrivals;
 use crate::server::events::callbacks::{Callbacks, set_callbacks};
-use crate::server::events::key_events::forget_keys;
 use crate::server::events::server_events;
-use crate::server::shared::release_shared;
 use crate::server::version::{is_valkey, server_version};
 use crate::server::{Context, ERR, Loader, Module, OK, guarded, log_warning};
 
@@ -44,8 +40,7 @@ pub unsafe fn on_load<M: Module>(ctx: *mut raw::RedisModuleCtx, argc: c_int) -> 
         Some(Err(why)) => log_warning(&format!("cannot load: {why}")),
         None => {}
     }
-    // SAFETY: a failed load gets no further callback.
-    unsafe { release::<M>() };
+    release::<M>();
     ERR
 }
 
@@ -54,13 +49,9 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
     if unsafe { raw::RedisModule_LoadConfigs }.is_none() {
         return Err("it needs Redis 7.0 or later, or Valkey".into());
     }
-    if (0x07_00_00..0x07_00_03).contains(&server_version()) {
-        return Err("Redis 7.0.0 to 7.0.2 crash when a module's timer checks that it may write: \
-                    upgrade to 7.0.3 or later"
-            .into());
-    }
+    check_version(server_version())?;
     if argc != 0 {
-        return Err("it takes no arguments: use the configs expset.rules, expset.active-expire, expset.slice-us and expset.blocking".into());
+        return Err("it takes no arguments: use the configs expset.rules, expset.active-expire and expset.slice-us".into());
     }
     if let Some(name) = loader.ctx.missing_native() {
         return Err(format!(
@@ -90,41 +81,46 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
         on_client_gone: M::on_client_gone,
     });
     server_events::subscribe::<M>(&loader.ctx);
+    unload::await_end_of_load(&loader.ctx);
     // SAFETY: this runs inside `OnLoad`.
     unsafe { api!(RedisModule_RegisterInfoFunc)(loader.ctx.raw, Some(info::on_info::<M>)) };
     M::on_loaded(&loader.ctx);
     Ok(())
 }
 
-/// # Safety
-///
-/// `ctx` must be the context that the server passed to `RedisModule_OnUnload`.
-pub unsafe fn on_unload<M: Module>(ctx: *mut raw::RedisModuleCtx) -> c_int {
-    // The server would run the job after unmapping its code.
-    if job_is_queued() {
+fn check_version(version: c_int) -> Result<(), &'static str> {
+    if version < 0x07_00_0c {
+        return Err(
+            "it needs Redis 7.0.12 or later: before that, the server's WAIT can report that \
+                    a replica has a grant which it lacks",
+        );
+    }
+    Ok(())
+}
+
+pub fn on_unload<M: Module>() -> c_int {
+    if unload::is_refused() {
+        log_warning("it cannot be unloaded: upgrade by failover or by restart");
         return ERR;
     }
-    // SAFETY: the caller vouches for the context.
-    let mut ctx = unsafe { Context::new(ctx) };
-    if let Some(Err(why)) = guarded(|| unload::prepare(&mut ctx, M::COMMANDS)) {
-        log_warning(&format!("cannot unload: {why}"));
-        return ERR;
-    }
-    // SAFETY: the server makes no callback after this has succeeded.
-    unsafe { release::<M>() };
+    release::<M>();
     OK
 }
 
-/// # Safety
-///
-/// No callback may follow, short of a new load.
-unsafe fn release<M: Module>() {
+fn release<M: Module>() {
     guarded(|| {
-        M::reset();
-        forget_arrivals();
-        forget_keys();
+        M::on_load_failed();
         forget_blocked_clients();
     });
-    // SAFETY: no callback is running, and the strings cannot be kept in a static.
-    unsafe { release_shared() };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn redis_7_0_12_is_the_oldest_server() {
+        assert!(check_version(0x07_00_0b).unwrap_err().contains("7.0.12"));
+        assert_eq!([0x07_00_0c, 0x07_02_00, 0x08_00_00].map(check_version), [Ok(()); 3]);
+    }
 }

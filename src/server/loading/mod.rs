@@ -1,4 +1,4 @@
-//! Loading and unloading, and what is registered then.
+//! Loading, and what is registered then.
 
 // Unit tests have no server to allocate from.
 #[cfg(not(test))]
@@ -6,4 +6,4 @@ mod allocator;
 pub mod config;
 mod info;
 pub mod load;
-mod unload;
+pub mod unload;

@@ -1,49 +1,40 @@
-//! What would crash the server after an unload. It frees a module's commands, but keeps pointers to them.
+//! Refusing to unload.
+//!
+//! The servers keep pointers to a module's commands in idle connections, in transactions and in
+//! commands that a pause holds back. They would crash after an unload, and no module can see them all.
+//!
+//! But a load can still fail after `OnLoad` has returned, as for an unknown config. The server then
+//! unloads the module, and aborts if that is refused. No event says that a load has succeeded, so
+//! the next command or cron run has to.
 
-use crate::server::version::{is_7_2_or_later, is_valkey, server_version};
-use crate::server::{Command, Context, Native, OwnedStr};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Fails, and says why, if the unload has to wait. A check is skipped if its command has been renamed.
-pub(super) fn prepare(ctx: &mut Context, commands: &[Command]) -> Result<(), &'static str> {
-    let is_ours = |name: &[u8]| {
-        commands.iter().any(|command| command.name.to_bytes().eq_ignore_ascii_case(name))
-    };
-    if is_7_2_or_later() && is_named_in_an_acl(ctx, is_ours) {
-        return Err("an ACL rule names one of its commands, which would abort the server");
-    }
-    let Ok(list) = ctx.read(Native::CLIENT, &[&OwnedStr::new("LIST")]) else { return Ok(()) };
-    let clients = list.value().bytes().unwrap_or_default().split(|byte| *byte == b'\n');
-    if clients.clone().any(has_queued_commands) {
-        return Err("a client is in a transaction, which may have queued one of its commands");
-    }
-    // Redis 8 saves a lookup by comparing each command's name with that of the client's last one.
-    if !is_valkey() && server_version() >= 0x08_00_00 {
-        for client in clients.filter(|client| is_ours(field(client, "cmd"))) {
-            let [kill, by] = ["KILL", "ID"].map(OwnedStr::new);
-            _ = ctx.read(Native::CLIENT, &[&kill, &by, &OwnedStr::new(field(client, "id"))]);
-        }
-    }
-    Ok(())
+use redis_module::raw::RedisModuleCommandFilterCtx;
+
+use crate::server::Context;
+use crate::server::events::after_command::job_is_queued;
+use crate::server::events::filter::Filter;
+
+static HAS_LOADED: AtomicBool = AtomicBool::new(false);
+static NEXT_COMMAND: Filter = Filter::new(on_command);
+
+/// For the end of `OnLoad`.
+pub(super) fn await_end_of_load(ctx: &Context) {
+    // The library may have stayed mapped since a load that failed.
+    NEXT_COMMAND.forget();
+    NEXT_COMMAND.switch(ctx, true);
 }
 
-/// After an unload the server applies every user's rules again, and asserts that each is valid.
-fn is_named_in_an_acl(ctx: &mut Context, is_ours: impl Fn(&[u8]) -> bool) -> bool {
-    let Ok(users) = ctx.read(Native::ACL, &[&OwnedStr::new("LIST")]) else { return false };
-    let lines = users.value().elements().filter_map(|user| user.bytes());
-    // A selector's rules are in brackets.
-    lines.flat_map(|line| line.split(|byte| b" ()".contains(byte))).any(|rule| match rule {
-        [b'+' | b'-', name @ ..] => name.split(|byte| *byte == b'|').next().is_some_and(&is_ours),
-        _ => false,
-    })
+extern "C" fn on_command(_: *mut RedisModuleCommandFilterCtx) {
+    HAS_LOADED.store(true, Relaxed);
 }
 
-/// A client in `EXEC` is the one that is unloading.
-fn has_queued_commands(client: &[u8]) -> bool {
-    !matches!(field(client, "multi"), b"" | b"-1" | b"0") && field(client, "cmd") != b"exec"
+pub(in crate::server) fn on_cron(ctx: &Context) {
+    HAS_LOADED.store(true, Relaxed);
+    NEXT_COMMAND.switch(ctx, false);
 }
 
-/// Of a line of `CLIENT LIST`. Empty if there is none.
-fn field<'l>(client: &'l [u8], name: &str) -> &'l [u8] {
-    let value = |pair: &'l [u8]| pair.strip_prefix(name.as_bytes())?.strip_prefix(b"=");
-    client.split(|byte| *byte == b' ').find_map(value).unwrap_or_default()
+/// The filter does not see the rest of a transaction that loads the module, which can queue a job.
+pub(super) fn is_refused() -> bool {
+    HAS_LOADED.load(Relaxed) || job_is_queued()
 }

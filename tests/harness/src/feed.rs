@@ -24,24 +24,15 @@ pub enum Progress {
     Drifted(String),
 }
 
-/// What tells the feed of a snapshot from any other.
-#[derive(Clone, Copy)]
-enum Identity {
-    Epoch(i64),
-    /// The feed's `max-deleted-entry-id`.
-    Birth(Id),
-}
-
 #[derive(Clone, Copy)]
 struct Position {
     id: Id,
-    identity: Identity,
+    epoch: i64,
 }
 
 pub struct FeedReader {
     key: String,
     feed: String,
-    by_xinfo: bool,
     position: Option<Position>,
     view: View,
 }
@@ -55,15 +46,9 @@ pub fn view_of(listing: &Reply) -> View {
 }
 
 impl FeedReader {
-    /// It checks with `EXPSET.FEEDCHECK`.
     pub fn new(key: &str, feed: &str) -> Self {
         let (key, feed) = (key.into(), feed.into());
-        Self { key, feed, by_xinfo: false, position: None, view: View::new() }
-    }
-
-    /// It checks with `XINFO STREAM`, as readers written for version 0.2.0 do.
-    pub fn by_xinfo(key: &str, feed: &str) -> Self {
-        Self { by_xinfo: true, ..Self::new(key, feed) }
+        Self { key, feed, position: None, view: View::new() }
     }
 
     pub fn view(&self) -> Option<&View> {
@@ -93,16 +78,9 @@ impl FeedReader {
     }
 
     fn snapshot(&mut self, run: &mut impl Run) -> Result<Progress, Progress> {
-        let mut command = vec!["EXPSET.SNAPSHOT", &self.key, &self.feed, "WITHVALUES"];
-        command.extend((!self.by_xinfo).then_some("WITHEPOCH"));
+        let command = ["EXPSET.SNAPSHOT", &self.key, &self.feed, "WITHVALUES", "WITHEPOCH"];
         let reply = ask(run, &command)?.items();
-        let identity = if self.by_xinfo {
-            let info = ask(run, &["XINFO", "STREAM", &self.feed])?;
-            Identity::Birth(parse_id(&info.field("max-deleted-entry-id")))
-        } else {
-            Identity::Epoch(reply[2].int())
-        };
-        self.position = Some(Position { id: parse_id(&reply[0]), identity });
+        self.position = Some(Position { id: parse_id(&reply[0]), epoch: reply[2].int() });
         self.view = view_of(&reply[1]);
         Ok(Progress::Snapshot)
     }
@@ -115,17 +93,9 @@ impl FeedReader {
     ) -> Result<Progress, Progress> {
         let (count, id) = (count.to_string(), format!("{}-{}", from.id.0, from.id.1));
         let reply = ask(run, &["XREAD", "COUNT", &count, "STREAMS", &self.feed, &id])?;
-        let gap = match from.identity {
-            Identity::Epoch(epoch) => {
-                let check = ["EXPSET.FEEDCHECK", "1", &self.feed, &epoch.to_string(), &id];
-                (ask(run, &check)?.items()[0].int() == 0).then_some("check failed")
-            }
-            Identity::Birth(birth) => {
-                gap(&ask(run, &["XINFO", "STREAM", &self.feed])?, from.id, birth)
-            }
-        };
-        if let Some(why) = gap {
-            return Err(Progress::Stale(why));
+        let check = ["EXPSET.FEEDCHECK", "1", &self.feed, &from.epoch.to_string(), &id];
+        if ask(run, &check)?.items()[0].int() == 0 {
+            return Err(Progress::Stale("check failed"));
         }
         let entries = match reply.0 {
             Value::Nil => Vec::new(),
@@ -170,23 +140,6 @@ fn ask(run: &mut impl Run, words: &[&str]) -> Result<Reply, Progress> {
         Some(reply) if reply.matches("-TRYAGAIN") => Err(Progress::TryAgain),
         Some(reply) if reply.is_error() => Err(Progress::Stale("no feed")),
         Some(reply) => Ok(reply),
-    }
-}
-
-/// Why entries after `from` may be missing, going by the reply to `XINFO STREAM`.
-fn gap(info: &Reply, from: Id, birth_at_snapshot: Id) -> Option<&'static str> {
-    let [birth, last] =
-        ["max-deleted-entry-id", "last-generated-id"].map(|name| parse_id(&info.field(name)));
-    let length = info.field("length").int();
-    let first = if length == 0 { last } else { parse_id(&info.field("first-entry").items()[0]) };
-    if birth != birth_at_snapshot || birth > from {
-        Some("another feed")
-    } else if last < from {
-        Some("went back")
-    } else if info.field("entries-added").int() > length && first > from {
-        Some("trimmed")
-    } else {
-        None
     }
 }
 
