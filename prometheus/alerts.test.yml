@@ -13,11 +13,14 @@ tests:
       - { series: 'redis_script_values{key="expset_lag_ms", instance="burst"}', values: 0x18 9000 4000 }
       - { series: 'redis_script_values{key="expset_scanning", instance="bad"}', values: 1x20 }
       - { series: 'redis_script_values{key="expset_scanning", instance="restarted"}', values: 0x18 1 1 }
+      - { series: 'redis_script_values{key="expset_allkeys_policy", instance="bad"}', values: 1x20 }
+      - { series: 'redis_script_values{key="expset_allkeys_policy", instance="mended"}', values: 1x18 0 0 }
     promql_expr_test:
       - expr: &firing count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
           - { labels: '{alertname="ExpsetNotLoaded", instance="bad"}', value: 1 }
+          - { labels: '{alertname="ExpsetAllkeysPolicy", instance="bad"}', value: 1 }
           - { labels: '{alertname="ExpsetEvictionLags", instance="bad"}', value: 1 }
           - { labels: '{alertname="ExpsetScanIsSlow", instance="bad"}', value: 1 }
 
@@ -66,3 +69,17 @@ tests:
         exp_alerts:
           - exp_labels: { job: redis, deployment: bad, severity: critical }
             exp_annotations: { summary: The nodes of redis do not all have the same expset.rules. }
+
+  - name: wrong rules still alert when the old primary has gone, until they are set
+    interval: 1m
+    input_series:
+      - { series: 'redis_script_values{key="expset_rules_digest", job="redis", instance="old"}', values: 5x3 stale }
+      - { series: 'redis_script_values{key="expset_rules_digest", job="redis", instance="bad"}', values: 6x30 5x10 }
+      - { series: 'redis_script_values{key="expset_rules_differ", job="redis", instance="bad"}', values: 1x30 0x10 }
+    alert_rule_test:
+      - alertname: ExpsetRulesDiffer
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { job: redis, severity: critical }
+            exp_annotations: { summary: The nodes of redis do not all have the same expset.rules. }
+      - { alertname: ExpsetRulesDiffer, eval_time: 35m, exp_alerts: [] }

@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} runs without the module, and evicts nothing."
 
+      - alert: ExpsetAllkeysPolicy
+        expr: redis_script_values{key="expset_allkeys_policy"} == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "At maxmemory, {{ $labels.instance }} may delete any set, with its locks and limits."
+
       - alert: ExpsetEvictionLags
         expr: redis_script_values{key="expset_lag_ms"} > 1000
         for: 5m
@@ -62,10 +68,12 @@ groups:
           summary: "{{ $labels.instance }} could not repair a set after a native command. Its log names the key."
 
       # Where one job scrapes servers that are meant to differ, give each group a `deployment` label.
+      # The digests agree once the old primary has gone, but its promoted replica remembers.
       - alert: ExpsetRulesDiffer
         expr: >-
           max by (job, deployment) (redis_script_values{key="expset_rules_digest"})
           != min by (job, deployment) (redis_script_values{key="expset_rules_digest"})
+          or max by (job, deployment) (redis_script_values{key="expset_rules_differ"}) == 1
         for: 10m
         labels: { severity: critical }
         annotations:

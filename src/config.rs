@@ -46,6 +46,19 @@ fn accept_rules(text: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
+/// As `CONFIG SET` does.
+pub fn set_rules(text: &[u8]) -> Result<(), String> {
+    RULES_TEXT.set(text)
+}
+
+pub fn rules_text() -> Vec<u8> {
+    RULES_TEXT.get()
+}
+
+pub fn digest_of_rules(text: &[u8]) -> Result<u64, String> {
+    Rules::parse(text, in_cluster()).map(|rules| rules.digest())
+}
+
 pub fn reset() {
     RULES.with(std::mem::take);
     RULES_TEXT.release();

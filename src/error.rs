@@ -59,6 +59,8 @@ pub enum Error {
     Internal,
     /// The command stands in for this native one.
     NoPermissionFor(&'static CStr),
+    NoCategory(&'static CStr),
+    NotFromPrimary,
     CrossSlot,
     SlotNotServed,
     /// The server refused a native command, with this message.
@@ -82,6 +84,7 @@ impl Error {
             Self::NoPermission
             | Self::NoPermissionToWrite
             | Self::PermissionLost
+            | Self::NoCategory(_)
             | Self::NoPermissionFor(_) => "NOPERM",
             Self::OutOfMemory => "OOM",
             Self::NoReplicas => "NOREPLICAS",
@@ -178,6 +181,10 @@ impl fmt::Display for Error {
             Self::NoPermissionFor(command) => {
                 write!(f, "this user has no permission to run {command:?}, which this command uses")
             }
+            Self::NoCategory(command) => {
+                write!(f, "this user has no permission to run {command:?}, or commands like it")
+            }
+            Self::NotFromPrimary => f.write_str("only a replica's primary may send it rules"),
             Self::CrossSlot => f.write_str("Keys in request don't hash to the same slot"),
             Self::SlotNotServed => {
                 f.write_str("Multiple keys request during rehashing of slot")

@@ -69,11 +69,13 @@ impl Module for Expset {
         });
         Self::after_command(ctx);
         notify::reset::retry_some(ctx);
+        follow::maxmemory::on_heartbeat();
     }
 
     fn on_timer(ctx: &mut Context, timer: Timer) {
         match timer {
             Timer::Expiry => expiry::run_slice(ctx),
+            Timer::Rules => follow::primary_rules::send(ctx),
             Timer::Waiters => waiting::on_timer(ctx),
         }
     }
@@ -86,6 +88,15 @@ impl Module for Expset {
 
     fn on_event(ctx: &Context, event: Event) {
         follow::server_events::on_event(ctx, event);
+    }
+
+    fn on_unseen_load(ctx: &mut Context) {
+        follow::server_events::on_unseen_load(ctx);
+    }
+
+    fn on_primary_message(ctx: &Context, rules: &[u8]) {
+        follow::primary_rules::receive(rules);
+        Self::on_event(ctx, Event::ConfigChanged);
     }
 
     fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
@@ -103,10 +114,13 @@ impl Module for Expset {
     fn info(now: Millis) -> Vec<(&'static CStr, u64)> {
         // There are none in the report of a crash while the state is in use.
         let gauges = state::try_with(|state| {
+            let is_idle = state.role == Role::Idle;
             [
                 (c"tracked_keys", state.schedule.due_len() as u64),
-                (c"lag_ms", state.schedule.lag(now).unsigned_abs()),
-                (c"scanning", (state.role == Role::Unknown || state.scan.is_running()).into()),
+                (c"lag_ms", if is_idle { 0 } else { state.schedule.lag(now).unsigned_abs() }),
+                (c"scanning", (state.role == Role::Unknown || state.is_scanning()).into()),
+                (c"rules_differ", state.primary_rules.differ.into()),
+                (c"allkeys_policy", follow::maxmemory::may_evict_sets().into()),
                 (c"waiting", state.waiters.len() as u64),
             ]
         });

@@ -127,9 +127,6 @@ fn commands_are_routed_and_streams_land_in_their_sets_slot() {
     let untagged = (0..).map(|n| format!("room:{n}")).find(|key| cluster.slot(key) < 5000).unwrap();
     node.check(&format!("EXPSET.ADD {untagged} x 0.01\nEXISTS {untagged} ~> 0"));
     assert_eq!(node.stat("events_lost"), 1);
-    // Only the timer creates a stream.
-    node.check("DEL left:{b}\nEXPSET.ADD room:{b} x 9\nEXPSET.ADDAT room:{b} x 1.5e9\nEXISTS left:{b} => 0");
-    assert_eq!(node.stat("events_lost"), 2);
 }
 
 #[test]

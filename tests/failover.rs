@@ -17,7 +17,7 @@ fn assert_roles_have_changed(old: &Server, new: &Server) {
     let evicted_by_old = old.stat("expired_members");
     churn(new, 9);
     assert_identical(new, &[old]);
-    assert_eq!((old.stat("expired_members"), old.stat("tracked_keys")), (evicted_by_old, 0));
+    assert_eq!(old.stat("expired_members"), evicted_by_old);
     assert_eq!(
         new.events("left").iter().filter(|event| event.starts_with("loud:untouched")).count(),
         1

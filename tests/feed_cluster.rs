@@ -206,3 +206,20 @@ fn an_atomic_migration_keeps_the_feed_going(cluster: &Cluster, [key, feed, data]
         source.check("DBSIZE ~> 0");
     }
 }
+
+#[test]
+fn a_write_creates_a_missing_stream_unless_its_slot_is_migrating() {
+    let cluster = Cluster::start(Setup::default().rules("* STREAM left:{}"), false);
+    let (source, target) = (&cluster.nodes[0], &cluster.nodes[1]);
+    let trim = |key: &str, member: &str| format!("EXPSET.ADD {key} {member} 999 MAXCARD 1 TRIM");
+    source.check(&[trim("{b}", "a"), trim("{b}", "b"), "XLEN left:{b} => 1".into()].join("\n"));
+    assert_eq!(source.stat("events_lost"), 0);
+    // The set goes first, and its stream is still on the source.
+    let slot = cluster.begin_migration("{b}", 0, 1);
+    cluster.migrate_key("{b}", 0, 1);
+    target.check(&format!("ASKING\n{}\nCLUSTER COUNTKEYSINSLOT {slot} => 1", trim("{b}", "c")));
+    assert_eq!(target.stat("events_lost"), 1);
+    cluster.migrate_key("left:{b}", 0, 1);
+    cluster.end_migration(slot, 1);
+    target.check(&format!("{}\nXLEN left:{{b}} => 2", trim("{b}", "d")));
+}

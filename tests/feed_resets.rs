@@ -283,3 +283,26 @@ fn an_entry_that_could_not_be_written_is_followed_by_a_reset() {
     await_entries(&server, "feed", &["k reset"], "a full feed");
     assert_eq!(converge(&mut reader, &server, "k"), ["check failed"]);
 }
+
+#[test]
+fn readers_are_told_of_a_set_that_goes_while_its_header_is_away() {
+    let server = Setup::frozen().rules(RULES).start();
+    for (then, told) in [
+        ("RENAME room:1 away", "1"),
+        ("RENAME room:1 room:2", "1"),
+        ("RENAME room:1 room:2", "2"),
+        ("RENAME room:1 away\nRENAME away room:2", "2"),
+        ("MOVE room:1 1", "1"),
+        ("DEL room:1", "1"),
+        ("ZADD room:1 7 __expset__", "1"),
+    ] {
+        // There the header is lost, so no set arrives.
+        if told == "2" && server.hears_of_arrivals_late() {
+            continue;
+        }
+        let (key, feed) = (format!("room:{told}"), format!("feed:{told}"));
+        server.check(&format!("FLUSHALL\nEXPSET.ADD room:1 a 9\nEXPSET.SNAPSHOT {key} {feed}"));
+        server.check(&format!("MULTI\nZREMRANGEBYSCORE room:1 -inf 5\n{then}\nEXEC"));
+        await_entries(&server, &feed, &[&format!("{key} reset")], then);
+    }
+}

@@ -59,3 +59,20 @@ fn the_modules_own_looks_count_as_no_access() {
     server.await_info("expset_key_visits", "1");
     assert_eq!([server.info("keyspace_hits"), server.info("keyspace_misses")], ["0", "0"]);
 }
+
+#[test]
+fn a_policy_that_may_delete_any_set_is_logged_once_and_shown() {
+    let server = Setup::frozen().config("maxmemory 1gb\nmaxmemory-policy allkeys-lru").start();
+    server.await_info("expset_allkeys_policy", "1");
+    server.ok("CONFIG SET maxmemory 2gb");
+    server.await_heartbeats();
+    assert_eq!(server.log().matches("under maxmemory-policy allkeys-lru").count(), 1);
+    for (change, shown) in [
+        ("maxmemory-policy volatile-lru", "0"),
+        ("maxmemory-policy allkeys-random", "1"),
+        ("maxmemory 0", "0"),
+    ] {
+        server.ok(&format!("CONFIG SET {change}"));
+        server.await_info("expset_allkeys_policy", shown);
+    }
+}

@@ -3,7 +3,7 @@
 use harness::{Server, skip};
 
 pub fn command_names(server: &Server) -> Vec<String> {
-    server.ok("COMMAND LIST FILTERBY MODULE expset").sorted()
+    server.ok("COMMAND LIST FILTERBY PATTERN expset.*").sorted()
 }
 
 #[test]
@@ -187,4 +187,41 @@ fn a_caller_without_a_user_may_read() {
     std::fs::write(server.path("appendonlydir/appendonly.aof.1.incr.aof"), command).unwrap();
     server.restart();
     server.check("EXPSET.MEMBERS k => [a]");
+}
+
+#[test]
+fn taking_a_category_from_all_takes_its_commands_on_every_server() {
+    Server::start().check(
+        "ACL SETUSER reader on nopass ~* +@all -@write
+         ACL SETUSER writer on nopass ~* +@all -@read
+         ACL SETUSER no-zsets on nopass ~* +@all -@sortedset
+         ACL SETUSER no-zadd on nopass ~* +@all -zadd
+         ACL SETUSER named on nopass %W~* +expset.add
+         ACL SETUSER partly on nopass ~* +@all -@write '(+@write ~own:*)'
+         AUTH named x
+         EXPSET.ADD k a 99 => 1
+         AUTH no-zadd x
+         EXPSET.ADD k b 99 => 1
+         AUTH reader x
+         EXPSET.CARD k => 2
+         EXPSET.ADD k c 99 => -NOPERM
+         EXPSET.POP k => -NOPERM
+         EXPSET.REM k a => -NOPERM
+         EXPSET.SNAPSHOT k feed => -NOPERM
+         EXPSET.ACQUIRE k c 99 h => -NOPERM
+         EXPSET.MALLOW 1 limit COST 1 1 1 => -NOPERM
+         EXPSET.MALLOW 1.0 limit COST 1 1 1 => -NOPERM
+         EVAL \"return redis.call('EXPSET.POP', 'k')\" 0 => -permission
+         AUTH writer x
+         EXPSET.REM k a => 1
+         EXPSET.MEMBERS k => -NOPERM
+         EXPSET.CARD k => -NOPERM
+         AUTH no-zsets x
+         EXPSET.MEMBERS k => -NOPERM
+         EXPSET.REM k b => -NOPERM
+         AUTH partly x
+         EXPSET.ADD own:1 a 99 => 1
+         EXPSET.ADD k a 99 => -NOPERM
+         EXPSET.MEMBERS k => [b]",
+    );
 }

@@ -50,7 +50,7 @@ fn replicas_agree_after_a_full_sync_a_stream_and_a_partial_sync() {
     primary.await_info("sync_partial_ok", "2");
     assert_identical(&primary, &replicas);
     assert_eq!(primary.info("sync_full"), "2");
-    assert_eq!((replicas[0].stat("expired_members"), replicas[0].stat("tracked_keys")), (0, 0));
+    assert_eq!((replicas[0].stat("expired_members"), replicas[0].stat("key_visits")), (0, 0));
 }
 
 #[test]

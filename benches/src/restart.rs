@@ -1,4 +1,4 @@
-//! A million sets while nothing happens: the scan after a restart, and idle CPU.
+//! A million sets while nothing happens: finding them after a restart, and idle CPU.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};

@@ -18,6 +18,7 @@ macro_rules! handler {
                 args: Args<'_>,
                 out: &mut $crate::server::Replies,
             ) -> Result<()> {
+                ctx.check_categories(&$command, args.rest())?;
                 if $crate::state::has_repairs() {
                     $crate::follow::repair::run_for(ctx, $command.keys.find(args.rest()));
                 }

@@ -101,6 +101,6 @@ fn first_due(state: &State, now: Millis) -> Option<(Db, OwnedStr)> {
 fn background_step(ctx: &mut Context) -> bool {
     let (freed, more) =
         state::with(|state| (state.schedule.free_some(), state.has_background_work()));
-    let steps = [sweep::step, redate::step, discover::scan_step];
+    let steps = [sweep::step, redate::step, discover::scan_step, discover::review_step];
     freed | (more && steps.map(|step| guarded(|| step(ctx))).contains(&Some(true)))
 }

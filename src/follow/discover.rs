@@ -6,7 +6,7 @@ use crate::server::{
     Context, Key, KeyType, Mode, OwnedStr, Str, guarded, running_commands_arrivals,
 };
 use crate::set::{Recognised, SetView, Shape};
-use crate::state::{self, Repair, Step, Sweep};
+use crate::state::{self, Repair, Role, Step, Sweep};
 use crate::{config, tracking};
 
 /// Schedules or forgets the key. Returns whether it is an expiring set.
@@ -17,6 +17,9 @@ pub fn discover(ctx: &mut Context, name: &Str) -> bool {
             Recognised::Set(shape) => {
                 tracking::track_as_found(&mut SetView::new(&mut key, shape, now));
                 return true;
+            }
+            Recognised::Marked if state::with(|state| state.role == Role::Idle) => {
+                state::with(|state| state.scan.deferred = true);
             }
             Recognised::Marked => request_repair(key.context(), name.bytes(), Repair::Strip),
             Recognised::Other => {}
@@ -98,6 +101,19 @@ pub fn scan_step(ctx: &mut Context) -> bool {
                 discover(ctx, name);
             }
         });
+    }
+    true
+}
+
+/// Forgets the next key under review, if it has gone. False if there is no review.
+pub fn review_step(ctx: &mut Context) -> bool {
+    let next = state::with(|state| {
+        state.schedule.next_to_review().map(|(db, key)| (db, OwnedStr::new(key)))
+    });
+    let Some((db, key)) = next else { return false };
+    ctx.select(db);
+    if Key::new(ctx, &key, Mode::Background).key_type() == KeyType::Missing {
+        state::with(|state| state.forget(db, key.bytes()));
     }
     true
 }

@@ -1,6 +1,7 @@
 //! Keeping the schedule current as native commands change keys.
 
 use super::discover::{discover, on_arrived, pending_repair, request_repair, request_sweep};
+use crate::format::header::Header;
 use crate::format::time::Deadline;
 use crate::notify::reset::{self, Cause};
 use crate::schedule::SetInfo;
@@ -15,14 +16,16 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     let (db, name) = (ctx.db(), key.bytes());
     // Replicas and a loading AOF mark too, or a crash before the strip would leave a valid header.
     let needs_strip = matches!(event, KeyEvent::Stored) && mark_result(ctx, key);
-    let tracked = state::with(|state| {
+    let (role, tracked) = state::with(|state| {
         if state.waiters.has_lines(db, name) {
             state.waiters.key_changed(db, name);
             state.set_waiters_timer(ctx);
         }
-        (state.role != Role::Idle).then(|| state.schedule.info(db, name))
+        (state.role, state.schedule.info(db, name))
     });
-    let Some(tracked) = tracked else { return };
+    if role == Role::Idle {
+        return only_track(ctx, event, key, tracked);
+    }
     match event {
         KeyEvent::Gone => _ = on_gone(ctx, name, tracked),
         KeyEvent::Overwritten => {
@@ -33,10 +36,13 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         KeyEvent::Renamed(target) => {
             if let Some(repair) = state::with(|state| state.repairs.remove(db, name)) {
                 request_repair(ctx, target, repair);
+                // Neither name is tracked meanwhile, so nothing else would tell their readers.
+                reset::request(ctx, name, Cause::Gone);
+                reset::request(ctx, target, Cause::Changed);
             }
         }
         KeyEvent::MaybeMoved => on_maybe_moved(ctx, key, tracked),
-        KeyEvent::Arrived => _ = on_arrived(ctx, key),
+        KeyEvent::Arrived | KeyEvent::Loaded => _ = on_arrived(ctx, key),
         KeyEvent::Stored => on_stored(ctx, key, tracked, needs_strip),
         KeyEvent::TtlSet => {}
         _ if pending_repair(ctx, name).is_some() => {}
@@ -45,6 +51,32 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         | KeyEvent::Popped
         | KeyEvent::Removed
         | KeyEvent::RangeRemoved => on_members_changed(ctx, event, key, tracked),
+    }
+}
+
+/// On a replica and in a load, repairs and resets come with the data.
+fn only_track(ctx: &mut Context, event: KeyEvent<'_>, key: &Str, tracked: Option<SetInfo>) {
+    let forget = |ctx: &Context| {
+        if tracked.is_some() {
+            state::with(|state| state.forget(ctx.db(), key.bytes()));
+        }
+    };
+    match event {
+        KeyEvent::Gone | KeyEvent::Overwritten => forget(ctx),
+        KeyEvent::Arrived | KeyEvent::Loaded | KeyEvent::Stored => {
+            forget(ctx);
+            discover(ctx, key);
+        }
+        KeyEvent::Renamed(_) | KeyEvent::MaybeMoved | KeyEvent::TtlSet => {}
+        KeyEvent::Added
+        | KeyEvent::Incremented
+        | KeyEvent::Popped
+        | KeyEvent::Removed
+        | KeyEvent::RangeRemoved => {
+            if track_again(ctx, event, key, tracked).is_some() {
+                discover(ctx, key);
+            }
+        }
     }
 }
 
@@ -97,17 +129,20 @@ fn on_stored(ctx: &mut Context, key: &Str, tracked: Option<SetInfo>, needs_strip
     on_arrived(ctx, key);
 }
 
-fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str, tracked: Option<SetInfo>) {
+/// After a change to the members. If the key has lost its header, forgets the key and returns that.
+fn track_again(
+    ctx: &mut Context,
+    event: KeyEvent<'_>,
+    key: &Str,
+    tracked: Option<SetInfo>,
+) -> Option<Header> {
     // Only `ZADD` can bring a header. For the rest, a key that is not ours is not even opened.
     let is_adopted =
         || config::rule_for(ctx.db(), key.bytes()).is_some_and(|rule| rule.adopt.is_some());
     if !matches!(event, KeyEvent::Added) && tracked.is_none() && !is_adopted() {
-        return;
+        return None;
     }
     let header_before = tracked.and_then(|info| info.header);
-    if !matches!(event, KeyEvent::Added | KeyEvent::Incremented) {
-        request_sweep(ctx, key.bytes(), tracked);
-    }
     // "Not ours" is never remembered: in an import, the header can come in the last batch.
     if let Some(mut set) = SetView::recognise(&mut Key::new(ctx, key, Mode::Background))
         && (set.header().is_some() || header_before.is_none())
@@ -117,10 +152,17 @@ fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str, tracked
             KeyEvent::Added => set.first_work(),
             _ => Deadline::At(set.now()),
         };
-        return tracking::track(&mut set, time, Growth::Written);
+        tracking::track(&mut set, time, Growth::Written);
+        return None;
     }
-    let Some(header) = header_before else { return };
-    state::with(|state| state.forget(ctx.db(), key.bytes()));
+    header_before.inspect(|_| state::with(|state| state.forget(ctx.db(), key.bytes())))
+}
+
+fn on_members_changed(ctx: &mut Context, event: KeyEvent<'_>, key: &Str, tracked: Option<SetInfo>) {
+    if !matches!(event, KeyEvent::Added | KeyEvent::Incremented) {
+        request_sweep(ctx, key.bytes(), tracked);
+    }
+    let Some(header) = track_again(ctx, event, key, tracked) else { return };
     let members_remain = Key::new(ctx, key, Mode::Background).key_type() == KeyType::SortedSet;
     if !(members_remain && matches!(event, KeyEvent::RangeRemoved)) {
         reset::request(ctx, key.bytes(), Cause::Changed);

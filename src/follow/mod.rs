@@ -6,9 +6,13 @@
 //! | `repair.rs` | undoes what those commands do to headers |
 //! | `discover.rs` | finds out what a key holds, after an arrival or in a scan |
 //! | `server_events.rs` | takes in changes of role and rules, flushes and slot migrations |
+//! | `primary_rules.rs` | gives replicas their primary's rules |
+//! | `maxmemory.rs` | warns of a policy that deletes sets |
 
 pub mod discover;
 mod key_events;
+pub mod maxmemory;
+pub mod primary_rules;
 pub mod repair;
 pub mod server_events;
 

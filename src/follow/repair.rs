@@ -16,6 +16,7 @@
 //! - Nothing with a valid header is ever stripped.
 
 use super::discover::{discover, on_arrived, request_sweep, tracked};
+use crate::notify::reset::{self, Cause};
 use crate::server::{Context, OwnedStr, Str};
 use crate::state::{self, Repair, may_write};
 use crate::stats::{HEADERS_REPAIRED, REPAIRS_SKIPPED};
@@ -45,7 +46,10 @@ pub fn run_all(ctx: &mut Context) {
 fn run(ctx: &mut Context, key: &Str, repair: Repair) {
     match repair {
         Repair::RestoreHeader(header) => {
-            HEADERS_REPAIRED.add(header_repair::restore_header(ctx, key, header).into());
+            match header_repair::restore_header(ctx, key, header) {
+                true => HEADERS_REPAIRED.add(1),
+                false => reset::request(ctx, key.bytes(), Cause::Changed),
+            }
             discover(ctx, key);
             request_sweep(ctx, key.bytes(), tracked(ctx, key.bytes()));
         }

@@ -1,5 +1,7 @@
 //! `STREAM`: an entry for each member that has expired or been trimmed.
 
+use super::target::{Location, MOVING, locate};
+use crate::config;
 use crate::plan::{Departure, Reason};
 use crate::rules::Stream;
 use crate::server::{Context, Native, OwnedStr, Shared, Str};
@@ -24,13 +26,15 @@ pub fn write(
     key: &Str,
     stream: &Stream,
     departures: &[Departure],
-    may_create: bool,
 ) -> Result<(), StreamFailure> {
     let Some((first, _)) = announced(departures).next() else { return Ok(()) };
     let Some(name) = stream.name.expand(key.bytes(), &[]).map(OwnedStr::new) else {
         let why = "the stream's name needs a hash tag, and the key has none".into();
         return Err(StreamFailure { done: 0, retryable: false, why });
     };
+    // Creating it in the middle of a slot migration could make a second copy.
+    let may_create = !config::in_cluster()
+        || !matches!(locate(ctx, key, Some(name.bytes().to_vec())), Location::Moving);
     let outcome = add_entries(ctx, key, &name, stream, departures, may_create);
     let wrote_any = outcome.as_ref().err().is_none_or(|failure| failure.done > first);
     if let Some(ttl) = stream.ttl.filter(|_| wrote_any)
@@ -64,7 +68,7 @@ fn add_entries(
                 EVENTS_STREAMED.add(1);
                 continue;
             }
-            Ok(_) => "the stream does not exist, and in a cluster only the timer creates it".into(),
+            Ok(_) => MOVING.into(),
             Err(error) => error.to_string(),
         };
         return Err(StreamFailure { done, retryable: true, why });

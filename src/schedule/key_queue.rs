@@ -78,6 +78,11 @@ impl KeyQueue {
         Some(SetInfo { size: slot.size as usize, header: slot.header, lane: slot.lane() })
     }
 
+    /// By its place in the table, which is less than [`Self::len`].
+    pub fn name_at(&self, place: usize) -> &[u8] {
+        self.table.name(place as Id)
+    }
+
     pub fn first(&self, lane: Lane) -> Option<(Millis, &[u8])> {
         let heap = &self.heaps[lane as usize];
         let Node { time, id } = (heap.len() > 0).then(|| heap[0])?;

@@ -52,6 +52,8 @@ pub struct Schedule {
 struct Queue {
     keys: KeyQueue,
     backlogs: Backlogs,
+    /// A review goes down the table. A removal only ever moves an entry down, so none is missed.
+    unreviewed: usize,
 }
 
 impl Schedule {
@@ -133,6 +135,21 @@ impl Schedule {
             None => self.cleared.extend(std::mem::take(&mut self.queues).into_values()),
         }
         self.free_some();
+    }
+
+    /// For when keys may have gone with no event. [`Self::next_to_review`] then names every key.
+    pub fn start_review(&mut self) {
+        self.queues.values_mut().for_each(|queue| queue.unreviewed = queue.keys.len());
+    }
+
+    pub fn is_under_review(&self) -> bool {
+        self.queues.values().any(|queue| queue.unreviewed > 0)
+    }
+
+    pub fn next_to_review(&mut self) -> Option<(Db, &[u8])> {
+        let (db, queue) = self.queues.iter_mut().find(|(_, queue)| queue.unreviewed > 0)?;
+        queue.unreviewed = queue.unreviewed.min(queue.keys.len()) - 1;
+        Some((*db, queue.keys.name_at(queue.unreviewed)))
     }
 
     pub fn has_memory_to_free(&self) -> bool {

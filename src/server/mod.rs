@@ -56,6 +56,7 @@ pub use keyspace::scan::Cursor;
 pub use keyspace::walk::{Entry, Walk};
 pub use keyspace::writable::WritableKey;
 pub use loading::config::{FlagConfig, NumberConfig, TextConfig};
+pub use loading::info::server_info;
 pub use loading::load::{on_load, on_unload};
 pub use log::{log_notice, log_warning, record_latency};
 pub use module::{Loader, Module};

@@ -21,6 +21,10 @@ pub trait Module: Sized {
     /// Runs when [`Context::call_back_after_command`] has asked for it, and may write.
     fn after_command(ctx: &mut Context);
     fn on_event(ctx: &Context, event: Event);
+    /// Data has been loaded, and events have not told what it holds. [`Event::RoleChanged`] follows.
+    fn on_unseen_load(ctx: &mut Context);
+    /// What the primary's module has given to [`Context::tell_replicas`].
+    fn on_primary_message(ctx: &Context, message: &[u8]);
     /// Must not replicate: its write would come before the command that raised the event.
     fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str);
     /// The reply for a blocked client that the module or `CLIENT UNBLOCK` has unblocked. `None` if

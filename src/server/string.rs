@@ -49,6 +49,7 @@ impl AsRef<[u8]> for Str {
 }
 
 /// Tied to no context, so it may outlive the callback that made it.
+#[repr(transparent)]
 pub struct OwnedStr(NonNull<RedisModuleString>);
 
 // SAFETY: the module starts no thread, so the count only changes under the server's lock.

@@ -8,9 +8,11 @@ use lazy_static::lazy_static;
 
 use super::feeds::Feeds;
 use super::key_map::KeyMap;
+use super::primary_rules::PrimaryRules;
 use super::scan::Scan;
 use super::waiters::Waiters;
 use super::work::{Repair, Sweep};
+use crate::config;
 use crate::db::Db;
 use crate::format::stream_id::StreamId;
 use crate::format::time::Millis;
@@ -33,6 +35,7 @@ pub struct State {
     pub scan: Scan,
     pub feeds: Feeds,
     pub waiters: Waiters,
+    pub primary_rules: PrimaryRules,
 
     /// Done at the end of the command that caused them, so only a write pause lets them wait.
     pub repairs: KeyMap<Repair>,
@@ -88,6 +91,14 @@ pub fn has_waiters() -> bool {
 }
 
 impl State {
+    pub fn evicts(&self) -> bool {
+        self.role != Role::Idle && config::active_expire()
+    }
+
+    pub fn is_scanning(&self) -> bool {
+        self.scan.is_running() || self.schedule.is_under_review()
+    }
+
     /// For a key that holds no set any more.
     pub fn forget(&mut self, db: Db, key: &[u8]) {
         self.schedule.forget(db, key);
@@ -95,7 +106,7 @@ impl State {
         self.redates.remove(db, key);
     }
 
-    /// Whether this node keeps a schedule, and `key` is not in it.
+    /// Whether this node is a primary, and `key` is not in it.
     pub fn lacks(&self, db: Db, key: &[u8]) -> bool {
         self.role != Role::Idle && self.schedule.info(db, key).is_none()
     }
@@ -103,6 +114,11 @@ impl State {
     /// Forgets the keys of one database, or of all.
     pub fn clear(&mut self, db: Option<Db>) {
         self.schedule.clear(db);
+        self.drop_work(db);
+    }
+
+    /// Forgets all but the schedule.
+    pub fn drop_work(&mut self, db: Option<Db>) {
         self.repairs.clear(db);
         self.fresh_resets.clear(db);
         self.waiting_resets.clear(db);
@@ -137,7 +153,7 @@ pub enum Role {
     Unknown,
     /// A primary that is not loading.
     Expiring,
-    /// Keeps no schedule: a scan builds one on promotion, or at the end of the load.
+    /// A replica, or a server that is loading. It only keeps the schedule, for when it is a primary.
     Idle,
 }
 

@@ -4,13 +4,15 @@
 mod feeds;
 mod home;
 mod key_map;
+mod primary_rules;
 mod scan;
 mod timers;
 mod waiters;
 mod work;
 
 pub use home::{Role, State, has_repairs, has_waiters, may_write, try_with, with};
-pub use scan::{Scan, Step};
+pub use primary_rules::Received;
+pub use scan::Step;
 pub use timers::Growth;
 pub use waiters::{Outlook, Place, Retry, Twin, Waiter, Want};
 pub use work::{Repair, Sweep};

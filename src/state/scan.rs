@@ -1,5 +1,5 @@
-//! Where the scan stands that finds sets when no event has: after a load, a promotion or a change of
-//! rules, and at the names that Valkey's command filter has noted.
+//! Where the scan stands that finds sets when no event has: after `MODULE LOAD`, a promotion or a
+//! change of rules, and at the names that Valkey's command filter has noted.
 
 use std::collections::VecDeque;
 
@@ -28,6 +28,8 @@ pub struct Scan {
     /// If a scan is requested while one runs, scan again afterwards: the running one may have
     /// passed the key. Starting over instead could starve the last databases.
     requested: bool,
+    /// Whether a scan is to start once this node is a primary that may write.
+    pub deferred: bool,
     /// Whether a pass has taken the place of names that were too many to keep.
     replaces_names: bool,
     /// Single names to try in every database, oldest first.

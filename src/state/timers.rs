@@ -8,7 +8,7 @@
 //! last, so a steady trickle of expiries wakes the server ten times a second, not a thousand.
 //! Under a flood of new members they are prompt like the rest, since waiting would only cost memory.
 
-use super::home::{Role, State};
+use super::home::State;
 use crate::config;
 use crate::format::time::{Deadline, Millis};
 use crate::schedule::pacing::Pacer;
@@ -39,9 +39,6 @@ impl State {
         info: SetInfo,
         growth: Growth,
     ) {
-        if self.role == Role::Idle {
-            return;
-        }
         let time = deadline.or_max();
         let added = self.schedule.schedule_no_later_than(ctx.db(), key, time, info);
         if growth == Growth::Written {
@@ -64,15 +61,15 @@ impl State {
 
     /// Whether the timer may sweep now.
     pub fn has_sweeps(&self) -> bool {
-        !self.sweeps.is_empty() && !self.sweep_credit.is_zero() && config::active_expire()
+        !self.sweeps.is_empty() && !self.sweep_credit.is_zero() && self.evicts()
     }
 
     pub fn has_redates(&self) -> bool {
-        !self.redates.is_empty() && config::active_expire()
+        !self.redates.is_empty() && self.evicts()
     }
 
     pub fn has_background_work(&self) -> bool {
-        self.scan.is_running() || self.has_sweeps() || self.has_redates()
+        self.is_scanning() || self.has_sweeps() || self.has_redates()
     }
 
     /// Sets the timer for the first due key. It is set for now if there is background work, or if any
@@ -84,7 +81,7 @@ impl State {
             // The heartbeat asks again.
         } else if self.has_background_work()
             || self.schedule.has_memory_to_free()
-            || (overdue && config::active_expire())
+            || (overdue && self.evicts())
         {
             self.set_expiry_timer(ctx, now);
         } else {
@@ -109,7 +106,7 @@ impl State {
             }
             Lane::Lazy => return,
         };
-        if time <= ctx.now() + self.heartbeat_period + HEARTBEAT_SLACK && config::active_expire() {
+        if time <= ctx.now() + self.heartbeat_period + HEARTBEAT_SLACK && self.evicts() {
             self.set_expiry_timer(ctx, time);
         }
     }

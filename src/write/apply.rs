@@ -23,7 +23,6 @@
 //! replicates as `XADD c`, `XADD b`, `ZREM c`, `ZADD c`, `ZREM b`.
 
 use super::writer::{Found, SetWriter};
-use crate::config;
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
 use crate::notify::target::{self, MOVING};
@@ -123,11 +122,8 @@ impl SetWriter<'_> {
         departures: &mut Vec<Departure>,
         when_blocked: WhenBlocked,
     ) -> Option<String> {
-        // In the middle of a slot migration, a command could create a second copy of the stream.
-        let may_create = when_blocked != WhenBlocked::GoAhead || !config::in_cluster();
         let name = self.name();
-        let failure =
-            stream::write(self.key.context_mut(), name, stream, departures, may_create).err()?;
+        let failure = stream::write(self.key.context_mut(), name, stream, departures).err()?;
         let when_blocked = if failure.retryable { when_blocked } else { WhenBlocked::GoAhead };
         departures.truncate(failure.done + when_blocked.leave_anyway(&departures[failure.done..]));
         let lost = stream::announced(&departures[failure.done..]).count();

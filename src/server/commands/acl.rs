@@ -1,6 +1,6 @@
 //! ACL checks that key specs cannot express.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::io;
 use std::ptr::NonNull;
 
@@ -13,13 +13,23 @@ use super::declare::{Access, Command};
 use crate::error::{Error, Result};
 use crate::server::{CallReply, Context, Native, OK, OwnedStr, Str};
 
-struct User(NonNull<raw::RedisModuleUser>);
+pub(super) struct User(NonNull<raw::RedisModuleUser>);
 
 impl User {
     /// `None` for a user that another module keeps.
-    fn named(name: &Str) -> Option<Self> {
+    pub fn named(name: &Str) -> Option<Self> {
         // SAFETY: the name is live. The result is null, or a handle that is ours to free.
         NonNull::new(unsafe { api!(RedisModule_GetModuleUserFromUserName)(name.raw()) }).map(Self)
+    }
+
+    /// `args` must fit the command's arity.
+    pub fn may_run(&self, command: &CStr, args: impl IntoIterator<Item = OwnedStr>) -> bool {
+        let mut argv = Vec::from_iter([OwnedStr::new(command.to_bytes())].into_iter().chain(args));
+        // SAFETY: the user and the `argv.len()` strings are live. An `OwnedStr` is its pointer.
+        unsafe {
+            let check = api!(RedisModule_ACLCheckCommandPermissions);
+            check(self.0.as_ptr(), argv.as_mut_ptr().cast(), argv.len() as c_int) == OK
+        }
     }
 
     fn check_keys(&self, keys: &[&Str], access: Access) -> Result<()> {
@@ -95,7 +105,7 @@ impl Context {
     }
 
     /// `None` for a caller that ACLs do not apply to: the AOF, the primary or another module.
-    fn user_name(&mut self) -> Result<Option<OwnedStr>> {
+    pub(super) fn user_name(&mut self) -> Result<Option<OwnedStr>> {
         if let Some(name) = self.user_of_connection(self.client_id()) {
             return Ok(Some(name));
         }

@@ -2,7 +2,9 @@
 
 mod acl;
 pub mod blocking;
+mod categories;
 pub mod declare;
 pub mod dispatch;
+pub mod from_primary;
 pub mod register;
 pub mod reply;

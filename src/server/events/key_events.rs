@@ -2,6 +2,7 @@
 //! that has a subscriber, so there are as few as each server allows.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
@@ -16,12 +17,15 @@ const REDIS_NOTIFY_TYPE_CHANGED: c_int = 1 << 16;
 /// The handler for [`Context::watch_overwrites`] to subscribe, where that is needed and not yet done.
 static OVERWRITE_HANDLER: Global<raw::RedisModuleNotificationFunc> = Global::new(None);
 
+/// During a load whose events do not tell what the databases will hold.
+pub(super) static LOAD_IS_UNSEEN: AtomicBool = AtomicBool::new(false);
+
 pub(in crate::server) fn subscribe<M: Module>(ctx: &Context) {
     let handler: raw::RedisModuleNotificationFunc = Some(on_key_event::<M>);
     // SAFETY: the function takes nothing.
     let known = unsafe { api!(RedisModule_GetKeyspaceNotificationFlagsAll)() };
     let type_changed = if is_valkey() { 0 } else { known & REDIS_NOTIFY_TYPE_CHANGED };
-    let mut classes = raw::REDISMODULE_NOTIFY_ZSET | type_changed;
+    let mut classes = raw::REDISMODULE_NOTIFY_ZSET | raw::REDISMODULE_NOTIFY_LOADED | type_changed;
     if !has_generic_event_bug() {
         classes |= raw::REDISMODULE_NOTIFY_GENERIC
             | raw::REDISMODULE_NOTIFY_EXPIRED
@@ -93,6 +97,7 @@ unsafe extern "C" fn on_key_event<M: Module>(
             return OK;
         }
         b"rename_to" | b"move_to" | b"copy_to" | b"restore" => KeyEvent::Arrived,
+        b"loaded" if !LOAD_IS_UNSEEN.load(Relaxed) => KeyEvent::Loaded,
         b"move_from" => KeyEvent::MaybeMoved,
         b"del" | b"expired" | b"evicted" => KeyEvent::Gone,
         b"expire" => KeyEvent::TtlSet,

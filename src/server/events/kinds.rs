@@ -5,7 +5,10 @@ use crate::db::Db;
 pub enum Event {
     /// The role has changed, or a load has begun or ended.
     RoleChanged,
+    /// One of the module's.
     ConfigChanged,
+    ServerConfigChanged,
+    ReplicaAttached,
     /// One database, or all.
     Flushed(Option<Db>),
     Swapped(Db, Db),
@@ -35,6 +38,8 @@ pub enum KeyEvent<'a> {
     Overwritten,
     /// A value of any type came to this name.
     Arrived,
+    /// A value of any type has been read from an RDB.
+    Loaded,
     /// `RENAME` is taking the value to this name. `Gone` follows.
     Renamed(&'a [u8]),
     /// The value may be going to another name or database, and no `Renamed` will say where.
@@ -50,4 +55,5 @@ pub enum KeyEvent<'a> {
 pub enum Timer {
     Expiry,
     Waiters,
+    Rules,
 }

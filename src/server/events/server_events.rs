@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use redis_module::raw;
 
 use super::arrivals::{self, watch_for_arrivals};
-use super::key_events;
+use super::key_events::{self, LOAD_IS_UNSEEN};
 use super::listen::listen;
 use crate::server::loading::unload;
 use crate::server::version::{has_generic_event_bug, is_valkey};
@@ -14,6 +14,7 @@ use crate::server::{Context, Event, KeyType, Module, Str, guarded};
 
 /// Redis and Valkey give the same ids to different events from here on.
 const REDIS_SLOT_MIGRATION: u64 = 18;
+const REDIS_SLOT_TRIM: u64 = 19;
 const VALKEY_SLOT_MIGRATION: u64 = 19;
 const VALKEY_IMPORT_COMPLETED: u64 = 4;
 
@@ -25,8 +26,14 @@ pub(in crate::server) fn subscribe<M: Module>(ctx: &Context) {
         raw::REDISMODULE_EVENT_LOADING,
         raw::REDISMODULE_EVENT_FLUSHDB,
         raw::REDISMODULE_EVENT_SWAPDB,
+        raw::REDISMODULE_EVENT_REPL_ASYNC_LOAD,
+        raw::REDISMODULE_EVENT_REPLICA_CHANGE,
+        raw::REDISMODULE_EVENT_CONFIG,
     ];
-    ids.push(if is_valkey() { VALKEY_SLOT_MIGRATION } else { REDIS_SLOT_MIGRATION });
+    match is_valkey() {
+        true => ids.push(VALKEY_SLOT_MIGRATION),
+        false => ids.extend([REDIS_SLOT_MIGRATION, REDIS_SLOT_TRIM]),
+    }
     if has_generic_event_bug() {
         watch_for_arrivals(ctx);
     }
@@ -74,12 +81,28 @@ unsafe extern "C" fn on_server_event<M: Module>(
                 return M::on_heartbeat(&mut ctx, (1000 / hz.max(1)).into());
             }
             (raw::REDISMODULE_EVENT_LOADING, _) => {
-                // With any subscriber to KEY, a load that replaces a key aborts the server.
                 if has_generic_event_bug() {
+                    // With any subscriber to KEY, a load that replaces a key aborts the server.
                     listen_for_unlinks::<M>(&ctx, !ctx.is_loading());
+                    // Nor does the filter see an AOF's commands, so nothing says where keys go.
+                    let is_aof = subevent == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START;
+                    LOAD_IS_UNSEEN.fetch_or(is_aof, Relaxed);
+                }
+                if !ctx.is_loading() && LOAD_IS_UNSEEN.swap(false, Relaxed) {
+                    M::on_unseen_load(&mut ctx);
                 }
                 Event::RoleChanged
             }
+            // `repl-diskless-load swapdb` loads into databases that a module cannot open.
+            (
+                raw::REDISMODULE_EVENT_REPL_ASYNC_LOAD,
+                raw::REDISMODULE_SUBEVENT_REPL_ASYNC_LOAD_STARTED,
+            ) => return LOAD_IS_UNSEEN.store(true, Relaxed),
+            (
+                raw::REDISMODULE_EVENT_REPLICA_CHANGE,
+                raw::REDISMODULE_SUBEVENT_REPLICA_CHANGE_ONLINE,
+            ) => Event::ReplicaAttached,
+            (raw::REDISMODULE_EVENT_CONFIG, _) => Event::ServerConfigChanged,
             (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, _) => Event::RoleChanged,
             (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => {
                 Event::Flushed(
@@ -100,6 +123,12 @@ unsafe extern "C" fn on_server_event<M: Module>(
                 raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_IMPORT_FAILED
                 | raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_MIGRATE_COMPLETED,
             ) => Event::SlotsLeft,
+            // A replica hears only of this.
+            (REDIS_SLOT_TRIM, raw::REDISMODULE_SUBEVENT_CLUSTER_SLOT_MIGRATION_TRIM_BACKGROUND)
+                if !is_valkey() =>
+            {
+                Event::SlotsLeft
+            }
             _ => return,
         };
         M::on_event(&ctx, event);

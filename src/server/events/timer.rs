@@ -10,9 +10,10 @@ use super::kinds::Timer;
 use crate::format::time::Millis;
 use crate::server::{Context, Global, guarded};
 
-const TIMERS: [Timer; 2] = [Timer::Expiry, Timer::Waiters];
+const TIMERS: [Timer; 3] = [Timer::Expiry, Timer::Waiters, Timer::Rules];
 
-static PENDING: Global<[Option<RedisModuleTimerID>; TIMERS.len()]> = Global::new([None; 2]);
+static PENDING: Global<[Option<RedisModuleTimerID>; TIMERS.len()]> =
+    Global::new([None; TIMERS.len()]);
 
 impl Context {
     /// Replaces any earlier start. Not for use in `OnLoad`: a failed load would leave it running.

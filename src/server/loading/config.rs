@@ -126,6 +126,16 @@ impl TextConfig {
         Self { name, accept, text: Global::new(None) }
     }
 
+    pub fn get(&self) -> Vec<u8> {
+        self.text.with(|text| text.as_ref().map(|text| text.bytes().to_vec())).unwrap_or_default()
+    }
+
+    pub fn set(&self, text: &[u8]) -> Result<(), String> {
+        (self.accept)(text)?;
+        self.text.with(|kept| *kept = Some(OwnedStr::new(text)));
+        Ok(())
+    }
+
     pub fn release(&self) {
         self.text.with(Option::take);
     }
@@ -148,11 +158,8 @@ impl TextConfig {
         ) -> c_int {
             // SAFETY: `config` is the static that was registered, and `text` lives for this call.
             let (config, text) = unsafe { (&*config.cast::<TextConfig>(), Str::from_raw(text)) };
-            let status = guarded(|| match (config.accept)(text.bytes()) {
-                Ok(()) => {
-                    config.text.with(|kept| *kept = Some(text.hold()));
-                    OK
-                }
+            let status = guarded(|| match config.set(text.bytes()) {
+                Ok(()) => OK,
                 Err(why) => {
                     // SAFETY: `error` is the server's place for a string, which it frees.
                     unsafe { error.write(OwnedStr::new(why).into_raw()) };

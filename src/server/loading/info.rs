@@ -1,6 +1,7 @@
-//! The module's section of `INFO`.
+//! `INFO`: the module's own section, and the server's.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
+use std::ptr::null_mut;
 
 use redis_module::raw::RedisModuleInfoCtx;
 
@@ -19,4 +20,17 @@ pub(in crate::server) unsafe extern "C" fn on_info<M: Module>(
             }
         }
     });
+}
+
+/// One field of one of the server's sections. It works whatever `rename-command` has done to `INFO`.
+pub fn server_info(section: &CStr, field: &CStr) -> Option<String> {
+    // SAFETY: with no context the data is ours to free. The value is null, or a C string inside it.
+    unsafe {
+        let data = api!(RedisModule_GetServerInfo)(null_mut(), section.as_ptr());
+        let value = api!(RedisModule_ServerInfoGetFieldC)(data, field.as_ptr());
+        let value =
+            (!value.is_null()).then(|| CStr::from_ptr(value).to_string_lossy().into_owned());
+        api!(RedisModule_FreeServerInfo)(null_mut(), data);
+        value
+    }
 }

@@ -7,6 +7,7 @@ use redis_module::raw;
 
 use super::{info, unload};
 use crate::server::commands::blocking::{forget_blocked_clients, unblock_deferred};
+use crate::server::commands::from_primary;
 use crate::server::commands::register::register;
 use crate::server::events::callbacks::{Callbacks, set_callbacks};
 use crate::server::events::server_events;
@@ -66,6 +67,9 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
     for command in M::COMMANDS {
         register(&loader.ctx, command)
             .ok_or_else(|| format!("{:?} could not be registered", command.name))?;
+    }
+    if !from_primary::register::<M>(&loader.ctx) {
+        return Err("its internal command could not be registered".into());
     }
     // SAFETY: this runs inside `OnLoad`.
     let load_configs = || unsafe { api!(RedisModule_LoadConfigs)(loader.ctx.raw) == OK };

@@ -4,6 +4,6 @@
 #[cfg(not(test))]
 mod allocator;
 pub mod config;
-mod info;
+pub mod info;
 pub mod load;
 pub mod unload;
