@@ -4,11 +4,9 @@ use super::common::{NUMKEYS, counted_keys, read};
 use super::rows::{Columns, WITH_VALUES};
 use crate::args::number::NOT_NEGATIVE;
 use crate::args::set_once;
-use crate::config;
-use crate::error::{Error, Quoted, Result};
+use crate::error::{Error, Result};
 use crate::format::stream_id::StreamId;
 use crate::notify::position::{self, Position};
-use crate::notify::reset;
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply};
 
 const POSITIONS: Arg =
@@ -40,20 +38,7 @@ fn snapshot(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<
             return Err(args.unexpected("WITHVALUES or WITHEPOCH"));
         }
     }
-    let ruled =
-        config::rule_for(ctx.db(), key.bytes()).and_then(|rule| rule.feed_name(key.bytes()));
-    let ruled = ruled.filter(|name| name != key.bytes());
-    if ruled.as_deref() != Some(feed.bytes()) {
-        return Err(Error::WrongFeed(ruled.as_deref().map(Quoted::new)));
-    }
-    // A key of the wrong type must not leave a feed behind. And only a set that is tracked gets a
-    // `reset` when it goes.
-    read(ctx, key, |set| {
-        reset::request_if_unknown(set);
-        Ok(())
-    })?;
-    reset::write_if_owed(ctx, key);
-    let Position { epoch, id } = position::at_end(ctx, feed)?;
+    let Position { epoch, id } = position::for_snapshot(ctx, key, feed)?;
     out.array(2 + usize::from(with_epoch.is_some()));
     out.send(Reply::text(&id.to_string()));
     let listed = read(ctx, key, |set| {

@@ -1,8 +1,11 @@
 //! A reader's place in a feed: where a snapshot puts it, and whether all entries after it are there.
 
-use crate::error::{Error, Result};
+use super::reset;
+use crate::config;
+use crate::error::{Error, Quoted, Result};
 use crate::format::stream_id::StreamId;
 use crate::server::{Context, Key, KeyType, Mode, Native, OwnedStr, Str, Value};
+use crate::set::SetView;
 use crate::state::{self, Role};
 
 /// `XINFO` copies a stream's first and last entry. Past this size, an idle feed is not asked again.
@@ -15,8 +18,26 @@ pub struct Position {
     pub id: StreamId,
 }
 
+/// Where a snapshot of `key` stands in `feed`, which must be the one that its rule names.
+pub fn for_snapshot(ctx: &mut Context, key: &Str, feed: &Str) -> Result<Position> {
+    let ruled =
+        config::rule_for(ctx.db(), key.bytes()).and_then(|rule| rule.feed_name(key.bytes()));
+    let ruled = ruled.filter(|name| name != key.bytes());
+    if ruled.as_deref() != Some(feed.bytes()) {
+        return Err(Error::WrongFeed(ruled.as_deref().map(Quoted::new)));
+    }
+    // A key of the wrong type must not leave a feed behind. And only a set that is tracked gets a
+    // `reset` when it goes.
+    let now = ctx.now();
+    if let Some(mut set) = SetView::open(&mut Key::new(ctx, key, Mode::Read), now)? {
+        reset::request_if_unknown(&mut set);
+    }
+    reset::write_if_owed(ctx, key);
+    at_end(ctx, feed)
+}
+
 /// After the feed's last entry. A missing feed is created.
-pub fn at_end(ctx: &mut Context, feed: &Str) -> Result<Position> {
+fn at_end(ctx: &mut Context, feed: &Str) -> Result<Position> {
     let key_type = Key::new(ctx, feed, Mode::Read).key_type();
     let id = match key_type {
         KeyType::Missing => create(ctx, feed)?,

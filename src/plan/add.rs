@@ -42,12 +42,12 @@ pub enum AddOutcome {
     Refused,
 }
 
-/// Whether a request is let in, and with what time for its holder.
-enum Admission {
+/// Whether an add passes `NX`, `XX`, `MAXCARD` and the like, and with what time for its holder.
+enum AddCheck {
     Refused,
     /// The holder was live, and its new time has passed.
     Expired,
-    Admitted(AddOutcome, Deadline),
+    Passed(AddOutcome, Deadline),
 }
 
 pub fn add<'a>(
@@ -70,10 +70,10 @@ fn add_member<'a>(
     change: &mut Change<'a>,
 ) -> Result<AddOutcome> {
     let old_time = old_score.map(|score| set.layout().time(score));
-    match admit(set, request, old_score.is_some(), old_time, change)? {
-        Admission::Refused => {}
-        Admission::Expired => expire(set, request, &[], Holders::default(), change),
-        Admission::Admitted(outcome, time) => {
+    match check_conditions(set, request, old_score.is_some(), old_time, change)? {
+        AddCheck::Refused => {}
+        AddCheck::Expired => expire(set, request, &[], Holders::default(), change),
+        AddCheck::Passed(outcome, time) => {
             store(set, request, old_score, time, change);
             return Ok(outcome);
         }
@@ -89,13 +89,19 @@ fn add_holder<'a>(
 ) -> Result<AddOutcome> {
     let records = old_score.map_or_else(Vec::new, |_| set.holder_records(request.member));
     let mut holders = old_score.map_or_else(Holders::default, |score| set.holders(score, &records));
-    match admit(set, request, old_score.is_some(), holders.time_of(request.holder), change)? {
-        Admission::Refused => {}
-        Admission::Expired => {
+    match check_conditions(
+        set,
+        request,
+        old_score.is_some(),
+        holders.time_of(request.holder),
+        change,
+    )? {
+        AddCheck::Refused => {}
+        AddCheck::Expired => {
             holders.remove(request.holder);
             expire(set, request, &records, holders, change);
         }
-        Admission::Admitted(outcome, time) => {
+        AddCheck::Passed(outcome, time) => {
             holders.set(request.holder, time)?;
             let latest = holders.latest().unwrap_or(time);
             store_holders(set, request.member, &records, holders, change);
@@ -107,25 +113,25 @@ fn add_holder<'a>(
 }
 
 /// `own_time` is the stored time of the holder that writes, if that is live.
-fn admit(
+fn check_conditions(
     set: &mut SetView<'_, '_>,
     request: &AddRequest<'_>,
     member_is_live: bool,
     own_time: Option<Deadline>,
     change: &mut Change<'_>,
-) -> Result<Admission> {
+) -> Result<AddCheck> {
     let (layout, &AddRequest { time, conditions, .. }) = (set.layout(), request);
     let current = own_time.map(|time| layout.deadline_for(time));
     let situation =
         decide::Situation { kind: layout.kind, now: set.now(), member_is_live, current };
-    let joined = |displaced| Admission::Admitted(AddOutcome::Joined { displaced }, time);
+    let joined = |displaced| AddCheck::Passed(AddOutcome::Joined { displaced }, time);
     Ok(match decide::add(situation, layout.deadline_for(time), conditions) {
-        Action::Refuse => Admission::Refused,
-        Action::Expire => Admission::Expired,
-        Action::Keep => Admission::Admitted(AddOutcome::Renewed, own_time.unwrap_or(time)),
-        Action::Store if member_is_live => Admission::Admitted(AddOutcome::Renewed, time),
+        Action::Refuse => AddCheck::Refused,
+        Action::Expire => AddCheck::Expired,
+        Action::Keep => AddCheck::Passed(AddOutcome::Renewed, own_time.unwrap_or(time)),
+        Action::Store if member_is_live => AddCheck::Passed(AddOutcome::Renewed, time),
         Action::Store => match conditions.room(|| set.live_count())? {
-            Room::Full => Admission::Refused,
+            Room::Full => AddCheck::Refused,
             Room::Free => joined(None),
             Room::AfterTrim => joined(trim(set, change)?),
         },

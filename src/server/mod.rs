@@ -50,8 +50,9 @@ pub use events::arrivals::{MAX_ARRIVAL_BYTES, running_commands_arrivals, take_ar
 pub use events::kinds::{Event, KeyEvent, Timer};
 pub use global::Global;
 pub use guard::guarded;
-pub use keyspace::call::{CallReply, Native, Value};
+pub use keyspace::call::{CallReply, Value};
 pub use keyspace::key::{Key, KeyType, Mode};
+pub use keyspace::native::Native;
 pub use keyspace::scan::Cursor;
 pub use keyspace::walk::{Entry, Walk};
 pub use keyspace::writable::WritableKey;

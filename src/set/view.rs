@@ -55,9 +55,9 @@ impl<'k, 'c> SetView<'k, 'c> {
         SetView { key: self.key, layout: Layout { window, ..self.layout }, all_live, ..*self }
     }
 
-    /// For a caller that may have seen that no member has expired.
-    pub fn knowing(self, all_live: bool) -> Self {
-        Self { all_live, ..self }
+    /// For a caller that has seen that no member has expired.
+    pub fn known_all_live(self) -> Self {
+        Self { all_live: true, ..self }
     }
 
     /// The set as if its window were at most `window`.

@@ -78,8 +78,11 @@ impl<'c> SetWriter<'c> {
     }
 
     pub fn view(&mut self) -> SetView<'_, 'c> {
-        SetView::new(&mut self.key, self.shape, self.now)
-            .knowing(matches!(self.found, Found::AllLive))
+        let view = SetView::new(&mut self.key, self.shape, self.now);
+        match self.found {
+            Found::AllLive => view.known_all_live(),
+            _ => view,
+        }
     }
 
     /// After [`Self::open_to_add`]: `None` unless a member is live.

@@ -11,6 +11,7 @@ use redis_module::raw::{
 use super::blocking::{Ticket, client_id};
 use super::declare::{Access, Command};
 use crate::error::{Error, Result};
+use crate::server::keyspace::native::Reads;
 use crate::server::{CallReply, Context, Native, OK, OwnedStr, Str};
 
 pub(super) struct User(NonNull<raw::RedisModuleUser>);
@@ -91,11 +92,11 @@ impl Context {
     }
 
     /// [`Self::read`], if the caller's ACL user may run that command.
-    pub fn read_as_caller(&mut self, command: Native, args: &[&Str]) -> Result<CallReply> {
+    pub fn read_as_caller(&mut self, command: Native<Reads>, args: &[&Str]) -> Result<CallReply> {
         if self.user_name()?.is_none() {
             return self.read(command, args);
         }
-        match self.try_call(command, c"Cv", args).ok_or_else(io::Error::last_os_error) {
+        match self.try_call(command.name(), c"Cv", args).ok_or_else(io::Error::last_os_error) {
             Ok(reply) => reply.checked(),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 Err(Error::NoPermissionFor(command.name()))
@@ -111,7 +112,7 @@ impl Context {
         }
         // A script has a user but no connection. `GetCurrentUserName` crashes if there is no user,
         // and only a call with the `C` flag tells. Everyone may run `HELLO 0`, which does nothing.
-        if self.try_call(Native::HELLO, c"Cv", &[&OwnedStr::integer(0)]).is_none() {
+        if self.try_call(Native::HELLO.name(), c"Cv", &[&OwnedStr::integer(0)]).is_none() {
             return match io::Error::last_os_error().kind() {
                 io::ErrorKind::Unsupported => Ok(None),
                 _ => Err(Error::NoPermission),

@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 
 use redis_module::raw::{self, RedisModuleCallReply};
 
+use super::native::{Native, REQUIRED, Reads, Writes};
 use super::own_writes::ignoring_events_on;
 use crate::db::Db;
 use crate::error::{Error, Quoted, Result};
@@ -14,65 +15,14 @@ use crate::format::header;
 use crate::server::version::is_7_2_or_later;
 use crate::server::{Context, OwnedStr, Str};
 
-/// A native command that the module depends on.
-#[derive(Clone, Copy)]
-pub struct Native(&'static CStr);
-
-macro_rules! natives {
-    (required: $($name:ident = $text:literal),*; optional: $($other:ident = $other_text:literal),*;) => {
-        impl Native {
-            $(pub const $name: Self = Self($text);)*
-            $(pub const $other: Self = Self($other_text);)*
-            const REQUIRED: &[Self] = &[$(Self::$name),*];
-        }
-    };
-}
-
-// The load fails if `rename-command` has touched a required one. That list must never grow, or an
-// upgrade would stop a server that starts today. An optional one fails only what needs it.
-natives! {
-    required:
-        PUBLISH = c"PUBLISH",
-        SMEMBERS = c"SMEMBERS",
-        SMISMEMBER = c"SMISMEMBER",
-        UNLINK = c"UNLINK",
-        XADD = c"XADD",
-        ZADD = c"ZADD",
-        ZCOUNT = c"ZCOUNT",
-        ZRANGE = c"ZRANGE",
-        ZRANK = c"ZRANK",
-        ZREM = c"ZREM",
-        ZREMRANGEBYRANK = c"ZREMRANGEBYRANK",
-        ZREMRANGEBYSCORE = c"ZREMRANGEBYSCORE",
-        ZSCAN = c"ZSCAN";
-    optional:
-        CLIENT = c"CLIENT",
-        EXISTS = c"EXISTS",
-        HDEL = c"HDEL",
-        HELLO = c"HELLO",
-        INFO = c"INFO",
-        PERSIST = c"PERSIST",
-        PEXPIREAT = c"PEXPIREAT",
-        SCAN = c"SCAN",
-        SREM = c"SREM",
-        XINFO = c"XINFO",
-        XSETID = c"XSETID";
-}
-
-impl Native {
-    pub(in crate::server) fn name(self) -> &'static CStr {
-        self.0
-    }
-}
-
 impl Context {
     /// Runs a command that only reads. Its reply is in RESP2.
-    pub fn read(&mut self, command: Native, args: &[&Str]) -> Result<CallReply> {
+    pub fn read(&mut self, command: Native<Reads>, args: &[&Str]) -> Result<CallReply> {
         self.call(command, c"Ev", args)
     }
 
     /// Runs and replicates a command that writes to `args[0]`. ACLs and `maxmemory` do not apply.
-    pub fn write(&mut self, command: Native, args: &[&Str]) -> Result<CallReply> {
+    pub fn write(&mut self, command: Native<Writes>, args: &[&Str]) -> Result<CallReply> {
         ignoring_events_on(args[0], || self.call(command, c"!Ev", args))
     }
 
@@ -85,7 +35,7 @@ impl Context {
             return self.call(Native::ZREMRANGEBYRANK, c"SEv", &args).map(drop);
         }
         // A dry run replies only to refuse.
-        let refusal = self.try_call(Native::ZREMRANGEBYRANK, c"DSEv", &args);
+        let refusal = self.try_call(Native::ZREMRANGEBYRANK.name(), c"DSEv", &args);
         refusal.map_or(Ok(()), |reply| reply.checked().map(drop))
     }
 
@@ -107,11 +57,11 @@ impl Context {
     }
 
     /// Sends a command to replicas and the AOF without running it.
-    pub(in crate::server) fn replicate(&self, command: Native, args: &[&Str]) {
+    pub(in crate::server) fn replicate(&self, command: Native<Writes>, args: &[&Str]) {
         // SAFETY: `s` takes a string, and `v` an array of them and its length. The one failure is
         // an unknown command, which `missing_native` ruled out at load.
         unsafe {
-            let (replicate, name) = (api!(RedisModule_Replicate), command.0.as_ptr());
+            let (replicate, name) = (api!(RedisModule_Replicate), command.name().as_ptr());
             match args {
                 // The usual `UNLINK` and `ZADD`, for which `v` would cost the server a reallocation.
                 [key] => replicate(self.raw, name, c"s".as_ptr(), key.raw()),
@@ -124,17 +74,18 @@ impl Context {
     }
 
     /// False if `rename-command` has taken the command away.
-    pub fn has_command(&mut self, command: Native) -> bool {
+    pub fn has_command<Effect>(&mut self, command: Native<Effect>) -> bool {
+        self.has_command_named(command.name())
+    }
+
+    fn has_command_named(&mut self, name: &CStr) -> bool {
         // With no arguments the error is about either the name or the arity.
-        self.try_call(command, c"v", &[]).is_some()
+        self.try_call(name, c"v", &[]).is_some()
             || io::Error::last_os_error().kind() != io::ErrorKind::NotFound
     }
 
     pub(in crate::server) fn missing_native(&mut self) -> Option<&'static CStr> {
-        Native::REQUIRED
-            .iter()
-            .find(|command| !self.has_command(**command))
-            .map(|command| command.0)
+        REQUIRED.into_iter().find(|name| !self.has_command_named(name))
     }
 
     /// Whether this node serves all of `keys` now. In a cluster it does not if their slot belongs
@@ -154,14 +105,19 @@ impl Context {
             .collect()
     }
 
-    fn call(&mut self, command: Native, format: &CStr, args: &[&Str]) -> Result<CallReply> {
-        let reply = self.try_call(command, format, args);
+    fn call<Effect>(
+        &mut self,
+        command: Native<Effect>,
+        format: &CStr,
+        args: &[&Str],
+    ) -> Result<CallReply> {
+        let reply = self.try_call(command.name(), format, args);
         reply.ok_or_else(|| Error::Refused(io::Error::last_os_error().to_string()))?.checked()
     }
 
     pub(in crate::server) fn try_call(
         &mut self,
-        command: Native,
+        command: &CStr,
         format: &CStr,
         args: &[&Str],
     ) -> Option<CallReply> {
@@ -170,7 +126,7 @@ impl Context {
         let reply = unsafe {
             api!(RedisModule_Call)(
                 self.raw,
-                command.0.as_ptr(),
+                command.as_ptr(),
                 format.as_ptr(),
                 args.as_ptr(),
                 args.len(),

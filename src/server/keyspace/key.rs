@@ -5,7 +5,8 @@ use std::ptr::null_mut;
 
 use redis_module::raw;
 
-use super::call::{CallReply, Native};
+use super::call::CallReply;
+use super::native::{Native, Reads};
 use crate::error::Result;
 use crate::format::time::Millis;
 use crate::server::{Context, OK, OwnedStr, Str};
@@ -80,7 +81,7 @@ impl<'c> Key<'c> {
     }
 
     /// Runs a command that only reads.
-    pub fn read(&mut self, command: Native, args: &[&Str]) -> Result<CallReply> {
+    pub fn read(&mut self, command: Native<Reads>, args: &[&Str]) -> Result<CallReply> {
         self.lend_context().read(command, args)
     }
 

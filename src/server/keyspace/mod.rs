@@ -2,6 +2,7 @@
 
 pub mod call;
 pub mod key;
+pub mod native;
 pub mod own_writes;
 pub mod scan;
 pub mod walk;

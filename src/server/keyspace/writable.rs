@@ -5,8 +5,8 @@ use std::ops::{Deref, DerefMut};
 
 use redis_module::raw;
 
-use super::call::Native;
 use super::key::{Key, Mode};
+use super::native::{Native, Writes};
 use super::own_writes::ignoring_events_on;
 use crate::server::{Context, OK, Str};
 
@@ -50,7 +50,7 @@ impl<'c> WritableKey<'c> {
     }
 
     /// Sends replicas and the AOF the `command` that does what the low-level writes have done.
-    pub fn replicate(&self, command: Native, args: &[&Str]) {
+    pub fn replicate(&self, command: Native<Writes>, args: &[&Str]) {
         self.context().replicate(command, args);
     }
 
@@ -73,7 +73,7 @@ impl<'c> WritableKey<'c> {
         });
     }
 
-    pub fn commit(&mut self, command: Native, args: &[&Str], event: &CStr) {
+    pub fn commit(&mut self, command: Native<Writes>, args: &[&Str], event: &CStr) {
         self.replicate(command, args);
         self.signal(event);
     }
