@@ -11,7 +11,7 @@ use crate::rules::{Rule, Rules};
 use crate::server::{FlagConfig, Global, Loader, Module, NumberConfig, TextConfig, log_warning};
 
 static ACTIVE_EXPIRE: FlagConfig = FlagConfig::new(c"active-expire", true);
-static BLOCKING: FlagConfig = FlagConfig::new(c"blocking", true);
+static INBOX_MEMORY: NumberConfig = NumberConfig::bytes(c"inbox-memory", 512 << 20, 0..=i64::MAX);
 static SLICE_US: NumberConfig = NumberConfig::new(c"slice-us", 1000, 1..=1_000_000);
 static RULES_TEXT: TextConfig = TextConfig::new(c"rules", accept_rules);
 
@@ -23,13 +23,14 @@ static RULE_COUNT: AtomicUsize = AtomicUsize::new(0);
 static RULES_DIGEST: AtomicU64 = AtomicU64::new(0);
 static RULES_VERSION: AtomicU64 = AtomicU64::new(0);
 static RULES_CHANGED: AtomicBool = AtomicBool::new(false);
+static MAXMEMORY: AtomicUsize = AtomicUsize::new(0);
 /// A setter has no context to ask.
 static IN_CLUSTER: AtomicBool = AtomicBool::new(false);
 
 pub fn register<M: Module>(loader: &Loader<M>) -> bool {
     IN_CLUSTER.store(loader.in_cluster(), Relaxed);
     ACTIVE_EXPIRE.register(loader)
-        && BLOCKING.register(loader)
+        && INBOX_MEMORY.register(loader)
         && SLICE_US.register(loader)
         && RULES_TEXT.register(loader)
 }
@@ -72,8 +73,17 @@ pub fn active_expire() -> bool {
     ACTIVE_EXPIRE.get()
 }
 
-pub fn blocking() -> bool {
-    BLOCKING.get()
+pub fn inbox_memory() -> usize {
+    INBOX_MEMORY.get() as usize
+}
+
+/// The server's own, as of the last heartbeat. 0 if it has none.
+pub fn maxmemory() -> usize {
+    MAXMEMORY.load(Relaxed)
+}
+
+pub fn note_maxmemory(bytes: usize) {
+    MAXMEMORY.store(bytes, Relaxed);
 }
 
 pub fn slice() -> Duration {

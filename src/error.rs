@@ -50,7 +50,7 @@ pub enum Error {
     ClockOutOfRange,
     NoPermission,
     NoPermissionToWrite,
-    /// While the client waited.
+    /// While a call waited, or a key was watched.
     PermissionLost,
     OutOfMemory,
     NoReplicas,
@@ -63,6 +63,13 @@ pub enum Error {
     NotFromPrimary,
     CrossSlot,
     SlotNotServed,
+    /// In a cluster: the key is moving or has moved, or the cluster is down.
+    KeyNotServed,
+    NoInbox,
+    /// `what` may not take more bytes than this.
+    InboxFull(&'static str, usize),
+    InboxOnReplica,
+    InboxInTransaction,
     /// The server refused a native command, with this message.
     Refused(String),
 }
@@ -72,13 +79,27 @@ impl Error {
         Self::Invalid { what, word: Quoted::new(word), why: why.into() }
     }
 
+    /// For the server's error from a native command. Its refusals in a cluster have no code of their own.
+    pub fn from_native(message: &[u8]) -> Self {
+        let says = |part: &[u8]| message.windows(part.len()).any(|words| words == part);
+        match says(b"non local key") || says(b"the cluster is down") {
+            true => Self::KeyNotServed,
+            false => Self::Refused(Quoted::new(message).to_string()),
+        }
+    }
+
+    /// As a client gets it.
+    pub fn line(&self) -> String {
+        format!("{} {self}", self.code())
+    }
+
     /// Whether the server refused a native command with this error code.
     pub fn is_refusal(&self, code: &str) -> bool {
         matches!(self, Self::Refused(message) if message.trim_start_matches('\'').starts_with(code))
     }
 
     /// The first word of the error reply, by which clients tell errors apart.
-    pub fn code(&self) -> &'static str {
+    fn code(&self) -> &'static str {
         match self {
             Self::WrongType | Self::NotAdopted => "WRONGTYPE",
             Self::NoPermission
@@ -90,7 +111,10 @@ impl Error {
             Self::NoReplicas => "NOREPLICAS",
             Self::CannotPersist => "MISCONF",
             Self::CrossSlot => "CROSSSLOT",
-            Self::SlotNotServed => "TRYAGAIN",
+            Self::SlotNotServed | Self::KeyNotServed => "TRYAGAIN",
+            Self::NoInbox => "NOINBOX",
+            Self::InboxFull(..) => "INBOXFULL",
+            Self::InboxOnReplica => "READONLY",
             _ => "ERR",
         }
     }
@@ -170,7 +194,7 @@ impl fmt::Display for Error {
                 f.write_str("this user has no permission to read and write one of the keys")
             }
             Self::PermissionLost => {
-                f.write_str("this user lost the permission to run the command while it waited")
+                f.write_str("this user lost the permission to run the command on its keys")
             }
             Self::OutOfMemory => f.write_str("command not allowed when used memory > 'maxmemory'."),
             Self::NoReplicas => f.write_str("Not enough good replicas to write."),
@@ -189,6 +213,18 @@ impl fmt::Display for Error {
             Self::SlotNotServed => {
                 f.write_str("Multiple keys request during rehashing of slot")
             }
+            Self::KeyNotServed => f.write_str(
+                "this node does not serve the key now: its slot is moving, or the cluster is down",
+            ),
+            Self::NoInbox => f.write_str(
+                "there is no such inbox here: it has ended, or is another connection's, user's or \
+                 database's. Open one with EXPSET.INBOX, and send its watches and waits again",
+            ),
+            Self::InboxFull(what, max) => {
+                write!(f, "{what} may take at most {max} bytes: see expset.inbox-memory")
+            }
+            Self::InboxOnReplica => f.write_str("a replica has no inboxes: open one on the primary"),
+            Self::InboxInTransaction => f.write_str("an inbox cannot be used in MULTI or in a script"),
             Self::Refused(message) => write!(f, "the server refused a native command: {message}"),
         }
     }

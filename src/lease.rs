@@ -4,74 +4,76 @@ use crate::error::{Error, Result};
 use crate::format::header::{Features, Header};
 use crate::format::time::{Deadline, Millis};
 use crate::plan::{AddRequest, Conditions};
-use crate::server::{Context, Str, Ticket};
-use crate::state::{self, Outlook, Place, Want};
+use crate::server::{Context, Str};
+use crate::state;
+use crate::waiting::lines::{Obstacle, Refusal, Rivals};
 use crate::write::SetWriter;
 
 /// A token has to survive being a double in the client's language.
 const TOKENS_END: i64 = 1 << f64::MANTISSA_DIGITS;
 
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub key: &'a Str,
     pub member: &'a Str,
-    pub deadline: Deadline,
     pub holder: &'a [u8],
-    pub maxcard: Option<usize>,
     pub value: Option<&'a Str>,
+    /// `None` never expires.
+    pub ttl: Option<Millis>,
+    pub maxcard: Option<usize>,
 }
 
 pub enum Outcome {
     /// With this token.
     Granted(i64),
-    /// The line to wait in, and when the way will be free if nothing else happens.
-    Refused(Place, Deadline),
+    Refused(Refusal),
 }
 
 enum Standing {
     Free,
     /// Its holder is live on the member.
     Repeat,
-    /// Free, but for an earlier waiter.
-    Behind,
-    Refused(Place, Deadline),
+    Refused(Refusal),
 }
 
-/// `ticket` is the request's place among the waiters.
+/// `rivals` are earlier waiters that have yet to be tried.
 pub fn acquire(
     ctx: &mut Context,
     request: &Request<'_>,
     now: Millis,
-    ticket: Ticket,
+    rivals: Option<Rivals>,
 ) -> Result<Outcome> {
-    let &Request { key, member, deadline, holder, value, .. } = request;
+    let &Request { key, member, holder, value, ttl, maxcard } = request;
     let mut set = open(ctx, key, now)?;
-    let (conditions, value) = match standing(&mut set, request, ticket)? {
-        Standing::Refused(place, passes_at) => return Ok(Outcome::Refused(place, passes_at)),
-        Standing::Behind => {
-            let place =
-                Place { key: key.bytes().into(), want: Want::Member(member.bytes().to_vec()) };
-            return Ok(Outcome::Refused(place, Deadline::At(now)));
+    let (conditions, value) = match standing(&mut set, request)? {
+        Standing::Refused(refusal) => return Ok(Outcome::Refused(refusal)),
+        Standing::Free => {
+            if let Some(rivals) = rivals {
+                let live = set.live().map_or(Ok(0), |mut set| set.live_count())?;
+                if rivals.could_be_overtaken(live, maxcard) {
+                    let until = Deadline::At(now);
+                    return Ok(Outcome::Refused(Refusal { obstacle: Obstacle::Member, until }));
+                }
+            }
+            (Conditions::default(), value)
         }
-        Standing::Free => (Conditions::default(), value),
-        // It never shortens the lease or changes its value.
-        Standing::Repeat => (Conditions { gt: true, ..Conditions::default() }, None),
+        // It never shortens the lease or changes its value, so it may have nothing to write.
+        Standing::Repeat => {
+            set.context().cover_by_wait();
+            (Conditions { gt: true, ..Conditions::default() }, None)
+        }
     };
     let token = next_token(set.context())?;
-    set.add(&AddRequest { member, time: deadline, conditions, value, holder })?;
+    let time = ttl.map_or(Deadline::Never, |ttl| Deadline::At(now + ttl));
+    set.add(&AddRequest { member, time, conditions, value, holder })?;
     Ok(Outcome::Granted(token))
 }
 
-/// What would come of the request, without writing.
-pub fn look(
-    ctx: &mut Context,
-    request: &Request<'_>,
-    now: Millis,
-    ticket: Ticket,
-) -> Result<Outlook> {
-    Ok(match standing(&mut open(ctx, request.key, now)?, request, ticket)? {
-        Standing::Refused(place, passes_at) => Outlook::Refused(place, passes_at),
-        Standing::Behind => Outlook::Behind,
-        Standing::Free | Standing::Repeat => Outlook::Free,
+/// What keeps the request out, if anything does. Only reads.
+pub fn look(ctx: &mut Context, request: &Request<'_>, now: Millis) -> Result<Option<Refusal>> {
+    Ok(match standing(&mut open(ctx, request.key, now)?, request)? {
+        Standing::Refused(refusal) => Some(refusal),
+        Standing::Free | Standing::Repeat => None,
     })
 }
 
@@ -80,34 +82,25 @@ fn open<'c>(ctx: &'c mut Context, key: &'c Str, now: Millis) -> Result<SetWriter
     SetWriter::open_to_add(ctx, key, Header::new(0, Features::NONE), now, no_rule)
 }
 
-fn standing(set: &mut SetWriter<'_>, request: &Request<'_>, ticket: Ticket) -> Result<Standing> {
-    let &Request { key, member, holder, maxcard, .. } = request;
-    let refused = |want, until| Standing::Refused(Place { key: key.bytes().into(), want }, until);
-    if let Some(mut set) = set.live() {
-        if let Some(score) = set.live_score(member) {
-            let records = set.holder_records(member);
-            return Ok(match set.holders(score, &records).time_of(holder) {
-                Some(_) => Standing::Repeat,
-                None => {
-                    refused(Want::Member(member.bytes().to_vec()), set.layout().deadline(score))
-                }
-            });
-        }
-        if let Some(max) = maxcard
-            && let Some(surplus) = set.live_count()?.checked_sub(max)
-        {
-            return Ok(refused(Want::Room(max), set.time_to_lose(surplus + 1)?));
+fn standing(set: &mut SetWriter<'_>, request: &Request<'_>) -> Result<Standing> {
+    let &Request { member, holder, maxcard, .. } = request;
+    let refused = |obstacle, until| Standing::Refused(Refusal { obstacle, until });
+    let Some(mut set) = set.live() else { return Ok(Standing::Free) };
+    let taken = set.live_score(member);
+    if let Some(score) = taken {
+        let records = set.holder_records(member);
+        if set.holders(score, &records).time_of(holder).is_some() {
+            return Ok(Standing::Repeat);
         }
     }
-    // Earlier waiters have been served by now, unless a write pause or a great crowd has left some.
-    let is_rival = |want: &Want| match want {
-        Want::Member(wanted) => maxcard.is_some() || wanted == member.bytes(),
-        Want::Room(_) | Want::Budget => true,
-    };
-    let (db, key) = (set.context().db(), key.bytes());
-    let overtakes = state::has_waiters()
-        && state::with(|state| state.waiters.is_unserved_ahead(db, key, ticket, is_rival));
-    Ok(if overtakes { Standing::Behind } else { Standing::Free })
+    // Room comes first. Otherwise each hand-over in a full set would move whole lines to and fro.
+    if let Some(max) = maxcard
+        && let Some(surplus) = set.live_count()?.checked_sub(max)
+    {
+        return Ok(refused(Obstacle::Room, set.time_to_lose(surplus + 1)?));
+    }
+    Ok(taken
+        .map_or(Standing::Free, |score| refused(Obstacle::Member, set.layout().deadline(score))))
 }
 
 /// The clock in microseconds, so that it still rises when this node's memory has been lost. It is read

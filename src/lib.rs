@@ -3,6 +3,8 @@
 //! `docs/design.md` starts with a map of the code. Calls go down it, and `tests/layers.rs` checks that.
 
 mod args;
+mod budget;
+mod clock;
 mod commands;
 mod config;
 mod db;
@@ -10,6 +12,8 @@ mod error;
 mod expiry;
 mod follow;
 mod format;
+mod inbox;
+mod key_table;
 mod lease;
 mod limit;
 mod notify;
@@ -17,6 +21,7 @@ mod plan;
 mod random;
 mod rules;
 mod schedule;
+mod served_slots;
 mod server;
 mod set;
 mod state;
@@ -30,7 +35,9 @@ use std::ffi::CStr;
 
 use error::Result;
 use format::time::Millis;
-use server::{Command, Context, Event, KeyEvent, Loader, Module, Reply, Str, Ticket, Timer};
+use server::{
+    ClientId, Command, Context, Event, KeyEvent, Loader, Module, Replies, Str, Ticket, Timer,
+};
 use state::Role;
 
 /// In case something has changed that raises no event, such as a `SET` over a set.
@@ -65,19 +72,28 @@ impl Module for Expset {
             state.scan.look_for_arrivals();
             state.sweep_credit = expiry::sweep::credit_for(period);
             state.waiters.poll(WAITERS_POLLED_PER_HEARTBEAT);
+            inbox::on_heartbeat(state, ctx);
             follow::server_events::refresh(state, ctx);
         });
         Self::after_command(ctx);
         notify::reset::retry_some(ctx);
         follow::maxmemory::on_heartbeat();
+        follow::slots::on_heartbeat(ctx);
     }
 
     fn on_timer(ctx: &mut Context, timer: Timer) {
         match timer {
             Timer::Expiry => expiry::run_slice(ctx),
             Timer::Rules => follow::primary_rules::send(ctx),
-            Timer::Waiters => waiting::on_timer(ctx),
+            Timer::Waiters => {
+                state::with(|state| state.stop_waiters_timer(ctx));
+                // First, so that the waiters of an inbox that has ended make way.
+                inbox::on_timer(ctx);
+                waiting::on_timer(ctx);
+            }
         }
+        // Another timer for this would cost a millisecond.
+        state::unblock_clients(ctx);
     }
 
     fn after_command(ctx: &mut Context) {
@@ -103,12 +119,22 @@ impl Module for Expset {
         follow::on_key_event(ctx, event, key);
     }
 
-    fn on_unblocked(ctx: &mut Context, ticket: Ticket) -> Option<Result<Reply>> {
-        waiting::on_unblocked(ctx, ticket)
+    fn on_unblocked(ctx: &mut Context, out: &mut Replies, ticket: Ticket) -> Option<Result<()>> {
+        inbox::on_unblocked(ctx, out, &commands::DELIVERY, ticket)
+            .or_else(|| Some(waiting::on_unblocked(ctx, ticket)?.map(|reply| out.send(reply))))
     }
 
-    fn on_client_gone(ctx: &Context, ticket: Ticket) {
+    fn on_blocked_client_gone(ctx: &Context, ticket: Ticket) {
+        inbox::on_reader_gone(ticket);
         waiting::leave(ctx, ticket);
+    }
+
+    fn on_disconnected(ctx: &Context, client: ClientId) {
+        inbox::on_disconnected(ctx, client);
+    }
+
+    fn is_watched(name: &[u8]) -> bool {
+        state::has_watches() && state::with(|state| state.inboxes.is_watched_anywhere(name))
     }
 
     fn info(now: Millis) -> Vec<(&'static CStr, u64)> {
@@ -122,6 +148,9 @@ impl Module for Expset {
                 (c"rules_differ", state.primary_rules.differ.into()),
                 (c"allkeys_policy", follow::maxmemory::may_evict_sets().into()),
                 (c"waiting", state.waiters.len() as u64),
+                (c"inboxes", state.inboxes.len() as u64),
+                (c"watches", state.inboxes.watch_count() as u64),
+                (c"inbox_bytes", state.inboxes.bytes() as u64),
             ]
         });
         let digest = [(c"rules_digest", config::rules_digest())];

@@ -1,4 +1,4 @@
-//! Random positions for `RANDMEMBER`, names for `ALLOW` and epochs for feeds.
+//! Random positions for `RANDMEMBER`, names for `ALLOW` and inboxes, and epochs for feeds.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};

@@ -18,10 +18,17 @@ pub static LINK_ERRORS: Counter = Counter::new(c"link_errors");
 pub static HEADERS_REPAIRED: Counter = Counter::new(c"headers_repaired");
 pub static HEADERS_LOST: Counter = Counter::new(c"headers_lost");
 pub static REPAIRS_SKIPPED: Counter = Counter::new(c"repairs_skipped");
+pub static LEASE_GRANTS: Counter = Counter::new(c"lease_grants");
+pub static LEASE_REFUSALS: Counter = Counter::new(c"lease_refusals");
+pub static LEASE_TIMEOUTS: Counter = Counter::new(c"lease_timeouts");
+pub static LIMIT_GRANTS: Counter = Counter::new(c"limit_grants");
+pub static LIMIT_REFUSALS: Counter = Counter::new(c"limit_refusals");
+pub static LIMIT_TIMEOUTS: Counter = Counter::new(c"limit_timeouts");
+pub static SNAPSHOTS_FORCED: Counter = Counter::new(c"snapshots_forced");
 pub static KEY_VISITS: Counter = Counter::new(c"key_visits");
 pub static LONGEST_SLICE_US: Counter = Counter::new(c"longest_slice_us");
 
-static ALL: [&Counter; 12] = [
+static ALL: &[&Counter] = &[
     &EXPIRED_MEMBERS,
     &EVENTS_PUBLISHED,
     &EVENTS_STREAMED,
@@ -32,6 +39,13 @@ static ALL: [&Counter; 12] = [
     &HEADERS_REPAIRED,
     &HEADERS_LOST,
     &REPAIRS_SKIPPED,
+    &LEASE_GRANTS,
+    &LEASE_REFUSALS,
+    &LEASE_TIMEOUTS,
+    &LIMIT_GRANTS,
+    &LIMIT_REFUSALS,
+    &LIMIT_TIMEOUTS,
+    &SNAPSHOTS_FORCED,
     &KEY_VISITS,
     &LONGEST_SLICE_US,
 ];

@@ -10,9 +10,9 @@ use crate::set::SetView;
 use crate::state::{self, Growth};
 
 /// What the schedule keeps of a set, which is under `rule`.
-pub fn info(set: &mut SetView<'_, '_>, rule: Option<&Arc<Rule>>) -> SetInfo {
-    // Without a header, native readers see a late member. With a rule, its targets do.
-    let prompt = set.header().is_none() || rule.is_some_and(|rule| rule.has_effect());
+pub fn info(set: &mut SetView<'_, '_>, rule: Option<&Arc<Rule>>, is_watched: bool) -> SetInfo {
+    // Without a header, native readers see a late member. With a rule or a watch, others do.
+    let prompt = set.header().is_none() || rule.is_some_and(|rule| rule.has_effect()) || is_watched;
     let lane = if prompt { Lane::Prompt } else { Lane::Lazy };
     SetInfo { size: set.key().probable_len(), header: set.header(), lane }
 }
@@ -21,7 +21,8 @@ pub fn info(set: &mut SetView<'_, '_>, rule: Option<&Arc<Rule>>) -> SetInfo {
 pub fn track(set: &mut SetView<'_, '_>, deadline: Deadline, growth: Growth) {
     let key = set.name().bytes();
     let rule = set.header().and_then(|_| config::rule_for(set.key().context().db(), key));
-    let info = info(set, rule.as_ref());
+    let is_watched = state::is_watched(set.key().context(), key);
+    let info = info(set, rule.as_ref(), is_watched);
     state::with(|state| state.track(set.key().context(), key, deadline, info, growth));
 }
 

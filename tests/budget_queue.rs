@@ -114,15 +114,17 @@ fn removing_counted_calls_wakes_a_waiter() {
 #[test]
 fn those_behind_a_waiter_that_leaves_go_at_once() {
     let server = frozen().start();
-    for leave in ["CLIENT KILL ID #", "CLIENT UNBLOCK #", "CLIENT UNBLOCK # ERROR", ""] {
+    for leave in [
+        "CLIENT KILL ID #",
+        "CLIENT UNBLOCK #",
+        "CLIENT UNBLOCK # ERROR",
+        "EXPSET.SETTLE k large 0",
+    ] {
         server.ok("DEL k");
         spend(&server, "k", 5, "r");
-        let large = Waiter::start(&server, &request("k", 10, "WAIT 1"));
+        let large = Waiter::start(&server, &request("k", 10, "ID large WAIT inf"));
         let small = wait(&server, "k", 1);
-        match leave {
-            "" => server.set_clock(1001),
-            _ => server.check(&leave.replace('#', &large.id.to_string())),
-        }
+        server.check(&leave.replace('#', &large.id.to_string()));
         small.granted();
         spend(&server, "k", 4, "after");
     }
@@ -156,19 +158,68 @@ fn a_throttled_user_does_not_stop_the_organisation() {
 }
 
 #[test]
-fn a_waiter_that_a_second_key_refuses_keeps_a_place_on_both() {
+fn a_waiter_that_moves_to_another_line_keeps_just_the_room_that_it_needs() {
     let server = frozen().start();
     spend(&server, "a", 10, "first");
     let waiter = wait(&server, "a b", 8);
     server.set_clock(30_000);
     spend(&server, "b", 5, "second");
+    // It is in the line of b from that moment, and what a holds now will have aged out by then.
+    server.check("EXPSET.ALLOW a 99 60 WEIGHT 1 => [1 88 0 60000]");
     server.set_clock(60_000);
-    // There is room on each for a small call, and a stream of them would starve the waiter.
-    harness::eventually("a place on b", || !is_grant(&server.ok(&request("b", 1, "PEEK"))));
-    assert!(retry_ms(&server, "a") >= 30_000 && retry_ms(&server, "b") >= 30_000);
+    assert_eq!(retry_ms(&server, "b"), 30_000);
+    spend(&server, "a", 2, "fits");
+    // A stream of small calls would starve the waiter.
+    assert_eq!(retry_ms(&server, "a"), 30_000);
     server.set_clock(90_000);
     waiter.granted();
-    spend(&server, "a b", 2, "after");
+    spend(&server, "b", 2, "after");
+}
+
+#[test]
+fn one_throttled_user_cannot_close_the_organisation() {
+    let server = frozen().start();
+    server.ok("EXPSET.ALLOW org 100 1 COST 100");
+    let call = |user: &str| format!("EXPSET.MALLOW 2 org {user} WAIT 600 COST 1 100 1 COST 1 2 60");
+    let waiters = [(); 10].map(|()| Waiter::start(&server, &call("alice")));
+    for (minute, served) in (0..).zip(waiters.chunks(2)) {
+        for second in [1, 2, 30, 60] {
+            server.set_clock(minute * 60_000 + second * 1000);
+            assert!(is_grant(&server.ok(&call(&format!("user:{minute}:{second}")))));
+            assert!(is_grant(&server.ok("EXPSET.ALLOW org 100 1 COST 50")));
+        }
+        served.iter().for_each(|waiter| _ = waiter.granted());
+    }
+}
+
+#[test]
+fn a_call_is_not_told_to_wait_longer_than_the_waiter_ahead_of_it_will() {
+    let server = frozen().start();
+    server.ok("EXPSET.ALLOW k 10 3600 WEIGHT 5");
+    let _waiter = Waiter::start(&server, "EXPSET.MALLOW 1 k WAIT 600 WEIGHT 10 10 3600");
+    let retry =
+        |weight| server.ok(&format!("EXPSET.ALLOW k 10 3600 WEIGHT {weight}")).items()[2].int();
+    assert!((1..=600_000).contains(&retry(1)));
+    assert_eq!(retry(6), 3_600_000);
+}
+
+#[test]
+fn a_refund_of_any_of_its_keys_ends_a_wait_even_at_maxmemory() {
+    let server = frozen().start();
+    spend(&server, "a", 10, "full");
+    let waiters = ["r1", "r2"]
+        .map(|id| Waiter::start(&server, &request("a b", 4, &format!("ID {id} WAIT inf"))));
+    server.check(
+        "EXPSET.SETTLE a r1 3 => 0
+         EXPSET.SETTLE other r1 0 => 0
+         CONFIG SET maxmemory 1
+         EXPSET.SETTLE a full 9 => -OOM
+         EXPSET.SETTLE b r1 0 => 0",
+    );
+    assert_eq!(waiters[0].refused().items()[1].int(), 60_000);
+    waiters[1].assert_waiting(&server);
+    server.check("EXPSET.SETTLE a r2 0 => 0\nEXPSET.SETTLE a full 0 => 1\nEXPSET.SUM a => 0");
+    waiters[1].refused();
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use harness::{Server, Setup};
 
 use crate::native_commands::with_plain_replica;
-use crate::waiter::{CONTESTS, Waiter, advance, await_waiters, frozen};
+use crate::waiter::{CONTESTS, Waiter, advance, await_waiters, frozen, is_grant};
 
 const RULES: &str = "k FEED feed STREAM left LINK data";
 
@@ -75,9 +75,7 @@ fn waiting_writes_nothing() {
     for contest in &CONTESTS {
         server.check(&format!("FLUSHALL\n{}", contest.take));
         let wait_in_vain = || {
-            let waiter = Waiter::start(&server, &contest.request("next", "1"));
-            advance(&server, 1001);
-            waiter.refused();
+            assert!(!is_grant(&server.ok(&contest.request("next", "0.02"))));
         };
         assert_eq!(written_by(&server, wait_in_vain), [""; 0]);
     }
@@ -189,4 +187,18 @@ fn the_servers_wait_counts_a_grant() {
     replica.signal("CONT");
     waiter.client.check("WAIT 1 0 => 1");
     replica.check("EXPSET.HOLDERS {b} job => [next]");
+}
+
+#[test]
+fn the_servers_wait_counts_a_repeat_that_has_nothing_to_write() {
+    let (primary, replica) = Setup::default().start_pair();
+    primary.check("SET a 1\nWAIT 1 0 => 1");
+    for call in ["EXPSET.ACQUIRE k job inf h", "EXPSET.MALLOW 1 rate ID r COST 1 9 999"] {
+        replica.signal("STOP");
+        primary.ok(call);
+        let other = primary.connect();
+        other.check(&format!("{call}\nWAIT 1 50 => 0"));
+        replica.signal("CONT");
+        other.check("WAIT 1 0 => 1");
+    }
 }

@@ -118,18 +118,25 @@ fn rows_of_the_map() -> BTreeMap<String, usize> {
     rows
 }
 
-fn top(module: &Module) -> &str {
-    module.first().map_or("lib", String::as_str)
+/// The longest path on the map that the module is in.
+fn place<'r>(rows: &'r BTreeMap<String, usize>, module: &Module) -> &'r String {
+    let mut paths = (1..=module.len()).rev().map(|len| module[..len].join("/"));
+    let path =
+        paths.find(|path| rows.contains_key(path)).or(module.is_empty().then(|| "lib".into()));
+    path.and_then(|path| rows.get_key_value(&path))
+        .unwrap_or_else(|| panic!("{module:?} is not on the map"))
+        .0
 }
 
 #[test]
 fn imports_go_down_the_map() {
     let (source, rows) = (Source::read(), rows_of_the_map());
-    let on_the_map = BTreeSet::from_iter(rows.keys().map(String::as_str));
-    assert_eq!(on_the_map, source.0.keys().map(top).collect());
+    let places = BTreeSet::from_iter(source.0.keys().map(|module| place(&rows, module)));
+    assert_eq!(places, rows.keys().collect());
+    let row = |module| rows[place(&rows, module)];
     for (module, targets) in source.imports() {
         for target in &targets {
-            assert!(rows[top(module)] <= rows[top(target)], "{module:?} imports {target:?}");
+            assert!(row(module) <= rows[place(&rows, target)], "{module:?} imports {target:?}");
         }
     }
 }

@@ -12,6 +12,7 @@ mod call_records;
 mod clock;
 mod cluster;
 mod crashes;
+mod crowds;
 mod differential;
 mod eviction;
 mod failover;

@@ -13,13 +13,14 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
         "add", "addat", "paddat", "madd", "touch", "allow", "update", "snapshot", "acquire",
         "mallow", "settle", "rem", "pop", "release",
     ];
+    let since_0_4 = ["inbox", "receive", "watch", "unwatch", "waiters"];
     let since_0_3 = ["acquire", "mallow", "settle", "feedcheck"];
     let since_0_2 = [
         "update", "get", "mget", "release", "holders", "sum", "snapshot", "rule", "scankeys",
         "help",
     ];
     let names = command_names(&server);
-    assert_eq!(names.len(), 36);
+    assert_eq!(names.len(), 41);
     for name in names {
         let position = writers.iter().position(|writer| name == format!("expset.{writer}"));
         let info = server.ok(&format!("COMMAND INFO {name}")).items()[0].items();
@@ -30,8 +31,9 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
             (position.is_some(), position.is_none()),
             "{name}"
         );
-        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 11), "{name}");
-        let has_keys = !["expset.help", "expset.scankeys"].contains(&name.as_str());
+        assert_eq!(has("denyoom"), position.is_some_and(|position| position < 10), "{name}");
+        let has_keys = !["expset.help", "expset.scankeys", "expset.inbox", "expset.receive"]
+            .contains(&name.as_str());
         assert_eq!(
             specs.last().map(|spec| spec.field("flags").texts().remove(0)),
             has_keys.then(|| if has("write") { "RW" } else { "RO" }.to_owned()),
@@ -44,7 +46,8 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
                 expected.iter().all(|category| categories.contains(&(*category).into())),
                 "{name}"
             );
-            let blocks = ["expset.acquire", "expset.mallow"].contains(&name.as_str());
+            let blocks =
+                ["expset.acquire", "expset.mallow", "expset.receive"].contains(&name.as_str());
             assert_eq!(categories.contains(&"@blocking".into()), blocks, "{name}");
         }
         let docs = server.ok(&format!("COMMAND DOCS {name}")).field(&name);
@@ -54,12 +57,14 @@ fn every_command_has_arity_flags_key_specs_and_docs() {
         );
         assert_eq!(docs.to_string().contains("type key"), has_keys, "{name}");
         let since = match &name["expset.".len()..] {
+            short if since_0_4.contains(&short) => "0.4.0",
             short if since_0_3.contains(&short) => "0.3.0",
             short if since_0_2.contains(&short) => "0.2.0",
             _ => "0.1.0",
         };
         assert_eq!(docs.field("since").text(), since, "{name}");
-        let extra = if name == "expset.help" { "extra" } else { "" };
+        let extra =
+            if ["expset.help", "expset.inbox"].contains(&name.as_str()) { "extra" } else { "" };
         server.check(&format!("{name} {extra} => -wrong number of arguments"));
     }
 }
@@ -86,9 +91,9 @@ fn leases_budgets_and_feed_checks_name_their_keys_and_options() {
          COMMAND GETKEYS EXPSET.FEEDCHECK 2 a b 1 0-0 1 0-0 => [a b]",
     );
     for (name, tokens) in [
-        ("acquire", "MAXCARD VALUE WAIT"),
+        ("acquire", "MAXCARD VALUE WAIT INBOX"),
         ("allow", "COST WEIGHT PEEK FORCE ID"),
-        ("mallow", "ID PEEK FORCE WAIT COST WEIGHT"),
+        ("mallow", "ID PEEK FORCE WAIT INBOX COST WEIGHT"),
         ("snapshot", "WITHVALUES WITHEPOCH"),
     ] {
         let docs = server.ok(&format!("COMMAND DOCS expset.{name}")).to_string();

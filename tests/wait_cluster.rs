@@ -2,7 +2,7 @@
 
 use harness::{Cluster, Server, Setup};
 
-use crate::waiter::{Waiter, await_waiters};
+use crate::waiter::{Waiter, await_waiters, is_grant};
 
 const TAKE: &str = "EXPSET.ACQUIRE lock:{b} job 999 owner
                     EXPSET.ALLOW user:{b} 10 999 WEIGHT 1 ID owner
@@ -47,11 +47,11 @@ fn commands_are_routed_and_a_key_by_key_migration_ends_the_waits() {
     // To the source, a key that has left looks like one that is free.
     cluster.migrate_key("lock:{b}", 0, 1);
     cluster.migrate_key("org:{b}", 0, 1);
-    source.await_heartbeats();
+    await_waiters(source, 0);
     source.check("KEYS * => [user:{b}]\nEXPSET.SUM user:{b} => 1");
     cluster.migrate_key("user:{b}", 0, 1);
     cluster.end_migration(slot, 1);
-    assert_move(&waiters, source, target, &["MOVED"]);
+    assert_move(&waiters, source, target, &["TRYAGAIN"]);
     source.check("DBSIZE => 0");
 }
 
@@ -67,25 +67,49 @@ fn during_a_migration_a_grant_needs_its_key_on_the_source() {
     source.check("EXPSET.REM stays:{b} job\nEXPSET.REM goes:{b} job");
     let token = stays.granted().int();
     // A newcomer is sent to the target for the emptied set, so a grant here would make two owners.
-    source.await_heartbeats();
+    goes.fails(&["TRYAGAIN"]);
     source.check("KEYS * => [stays:{b}]");
     cluster.migrate_key("stays:{b}", 0, 1);
     cluster.end_migration(slot, 1);
-    goes.fails(&["MOVED"]);
     assert!(target.ok(&requests[1]).int() > token);
 }
 
 #[test]
-fn a_migration_that_is_called_off_lets_the_waiter_go_on() {
+fn a_migration_leaves_waiting_those_whose_keys_are_all_still_here() {
     let cluster = Cluster::start(Setup::default(), false);
     let source = &cluster.nodes[0];
     source.check(TAKE);
     let waiters = queue(source);
     let slot = cluster.begin_migration("{b}", 0, 1);
-    source.check("DEL lock:{b}\nDEL org:{b}");
     source.await_heartbeats();
-    source.ok(&format!("CLUSTER SETSLOT {slot} STABLE"));
+    source.check(&format!("CLUSTER SETSLOT {slot} STABLE\n{GIVE_BACK}"));
     waiters.iter().for_each(|waiter| _ = waiter.granted());
+}
+
+#[test]
+fn a_waiter_with_a_missing_key_closes_none_of_its_others_in_a_migration() {
+    let cluster = Cluster::start(Setup::default(), false);
+    let source = &cluster.nodes[0];
+    source.check("EXPSET.ALLOW org:{b} 10 999 WEIGHT 6\nEXPSET.ALLOW team:{b} 10 999 COST 1");
+    let waiter = Waiter::start(
+        source,
+        "EXPSET.MALLOW 3 org:{b} team:{b} user:{b} WAIT inf WEIGHT 5 10 999 COST 1 10 999 COST 1 10 999",
+    );
+    cluster.begin_migration("{b}", 0, 1);
+    waiter.fails(&["TRYAGAIN"]);
+    assert!(is_grant(&source.ok("EXPSET.ALLOW org:{b} 10 999 WEIGHT 4")));
+}
+
+#[test]
+fn no_refusal_reports_a_key_that_has_moved_as_unused() {
+    let cluster = Cluster::start(Setup::default(), false);
+    let source = &cluster.nodes[0];
+    source.check(TAKE);
+    let [_, waiter] = queue(source);
+    cluster.begin_migration("{b}", 0, 1);
+    let migrate = format!("MIGRATE 127.0.0.1 {} org:{{b}} 0 9999", cluster.nodes[1].port());
+    source.load([migrate, format!("CLIENT UNBLOCK {}", waiter.id)]);
+    waiter.fails(&["TRYAGAIN"]);
 }
 
 #[test]
@@ -95,7 +119,7 @@ fn an_atomic_migration_ends_the_waits() {
     source.check(TAKE);
     let waiters = queue(source);
     if cluster.begin_atomic_migration("{b}", 0, 1) {
-        assert_move(&waiters, source, target, &["MOVED"]);
+        assert_move(&waiters, source, target, &["MOVED", "TRYAGAIN"]);
         source.check("DBSIZE ~> 0");
     }
 }
@@ -108,7 +132,7 @@ fn a_failover_ends_the_waits() {
     let waiters = queue(primary);
     replica.catch_up_with(primary);
     replica.ok("CLUSTER FAILOVER TAKEOVER");
-    assert_move(&waiters, primary, replica, &["MOVED", "UNBLOCKED"]);
+    assert_move(&waiters, primary, replica, &["MOVED", "UNBLOCKED", "TRYAGAIN"]);
     primary.catch_up_with(replica);
     assert_eq!(primary.digest(), replica.digest());
 }
@@ -149,5 +173,6 @@ fn a_crowd_whose_key_has_left_holds_up_no_other_waiter() {
     cluster.migrate_key("jobs:{b}", 0, 1);
     source.ok("DEL {f}");
     other.granted();
-    await_waiters(source, 300);
+    await_waiters(source, 0);
+    assert!(crowd.iter().all(|client| client.receive().matches("-TRYAGAIN")));
 }

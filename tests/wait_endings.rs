@@ -1,17 +1,18 @@
 //! Every way that a wait can end, for a lease and for a budget. These also run under valgrind.
 
-use harness::{Server, module_path, pack};
+use std::time::{Duration, Instant};
 
-use crate::waiter::{CONTESTS, Contest, Waiter, advance, await_waiters, frozen};
+use harness::{Server, pack};
 
-/// Runs `test` for each contest. No ending may leave a waiter, or anything that holds the module in.
+use crate::waiter::{CONTESTS, Contest, Waiter, advance, await_waiters, frozen, is_grant};
+
+/// Runs `test` for each contest. No ending may leave a waiter.
 fn for_each_contest(server: &Server, test: impl Fn(&Contest)) {
     for contest in &CONTESTS {
         test(contest);
         await_waiters(server, 0);
         assert_eq!(server.info("blocked_clients"), "0");
     }
-    server.check("CONFIG SET expset.active-expire no\nMODULE UNLOAD expset ~> OK");
 }
 
 fn queue_behind(server: &Server, contest: &Contest) -> Waiter {
@@ -27,22 +28,56 @@ fn assert_in_step(waiter: &Waiter) {
 fn by_a_grant_or_a_timeout() {
     let server = frozen().start();
     for_each_contest(&server, |contest| {
-        let (brief, patient) = (contest.queue(&server, "2.5"), queue_behind(&server, contest));
-        assert_eq!((server.stat("waiting"), server.info("blocked_clients")), (2, "2".into()));
-        advance(&server, 2499);
-        brief.assert_waiting(&server);
-        advance(&server, 2);
-        let refusal = server.ok(&contest.request("next", "1").replace(" WAIT 1", ""));
-        assert_eq!(brief.refused(), refusal);
+        let (patient, started) = (contest.queue(&server, "inf"), Instant::now());
+        assert_eq!((server.stat("waiting"), server.info("blocked_clients")), (1, "1".into()));
+        let refusal = server.ok(&contest.request("brief", "0.1"));
+        assert!(started.elapsed() >= Duration::from_millis(100));
+        assert_eq!(refusal, server.ok(&contest.request("brief", "1").replace(" WAIT 1", "")));
         server.ok(contest.give_back);
         patient.granted();
 
-        // A timeout that is still to come must not outlive the wait.
-        let served = contest.queue(&server, "150");
-        advance(&server, 100_000);
+        // The wall clock is not what it times out by.
+        let served = contest.queue(&server, "999");
+        advance(&server, 2_000_000);
         served.granted();
-        advance(&server, 100_000);
-        [brief, patient, served].iter().for_each(assert_in_step);
+        [patient, served].iter().for_each(assert_in_step);
+    });
+    for kind in ["lease", "limit"] {
+        let counts =
+            ["grants", "refusals", "timeouts"].map(|what| server.stat(&format!("{kind}_{what}")));
+        assert_eq!(counts, [4, 1, 1]);
+    }
+}
+
+#[test]
+fn by_a_timeout_while_the_clock_steps_back() {
+    let server = frozen().start();
+    for_each_contest(&server, |contest| {
+        server.check(&format!("DEL {{b}}\n{}", contest.take));
+        let client = server.connect();
+        client.send(&contest.request("next", "0.3"));
+        harness::eventually("the call to arrive", || {
+            server.ok("CLIENT LIST").text().contains("cmd=expset.")
+        });
+        advance(&server, -3_600_000);
+        assert!(!is_grant(&client.receive()));
+    });
+}
+
+#[test]
+fn by_the_deletion_of_its_user_and_never_as_another() {
+    let server = frozen().start();
+    for_each_contest(&server, |contest| {
+        server.check(&format!(
+            "ACL SETUSER leaver reset on nopass ~* +@all\nDEL {{b}}\n{}",
+            contest.take
+        ));
+        let client = server.connect();
+        client.ok("AUTH leaver x");
+        let _waiter = Waiter::start_on(client, &server, &contest.request("next", "inf"));
+        server.ok("ACL SETUSER leaver resetkeys");
+        server.load(["ACL DELUSER leaver", contest.give_back].map(Into::into));
+        server.check("EXPSET.SUM {b} => 0");
     });
 }
 
@@ -178,14 +213,18 @@ fn run_clock_until_served(server: &Server) {
 fn not_by_a_write_pause_though_a_timeout_still_comes() {
     let server = frozen().aof().start();
     for_each_contest(&server, |contest| {
-        let (brief, patient) = (contest.queue(&server, "150"), queue_behind(&server, contest));
-        let before = server.digest();
+        let patient = contest.queue(&server, "inf");
+        let (brief, before) = (server.connect(), server.digest());
+        brief.send(&contest.request("brief", "0.5"));
+        let has_arrived = || {
+            server.stat("waiting") + server.stat("lease_timeouts") + server.stat("limit_timeouts")
+        };
+        let counted = 2 + i64::from(contest.take.contains("ALLOW"));
+        harness::eventually("the call to arrive", || has_arrived() >= counted);
         server.ok("CLIENT PAUSE 9999999 WRITE");
         advance(&server, 100_000);
+        assert!(!is_grant(&brief.receive()));
         server.await_heartbeats();
-        brief.assert_waiting(&server);
-        advance(&server, 50_001);
-        brief.refused();
         patient.assert_waiting(&server);
         assert_eq!(server.digest(), before);
         server.ok("CLIENT UNPAUSE");
@@ -215,26 +254,6 @@ fn by_a_demotion() {
             contest.request("late", "inf")
         ));
         server.reconnect();
-    }
-}
-
-#[test]
-fn by_turning_blocking_off_for_an_upgrade_in_place() {
-    let server = frozen().start();
-    for contest in &CONTESTS {
-        let waiters = [contest.queue(&server, "50"), queue_behind(&server, contest)];
-        server.check(
-            "CONFIG GET expset.blocking => [expset.blocking yes]
-             MODULE UNLOAD expset => -ERR
-             CONFIG SET expset.active-expire no expset.blocking no",
-        );
-        let refusal = server.ok(&contest.request("next", "inf"));
-        waiters.iter().for_each(|waiter| assert_eq!(waiter.refused(), refusal));
-        server.check(&format!("MODULE UNLOAD expset ~> OK\nMODULE LOADEX {}", module_path()));
-        // On Redis 8 the unload has closed the waiters' connections.
-        let again = Waiter::start(&server, &contest.request("next", "inf"));
-        server.ok(contest.give_back);
-        again.granted();
     }
 }
 

@@ -67,26 +67,26 @@ pub fn window(word: &[u8], what: &'static str) -> Result<Millis> {
 
 /// The deadline that a ttl in seconds gives from `now`.
 pub fn ttl(word: &[u8], now: Millis) -> Result<Deadline> {
-    deadline_after(real(word, "ttl")?, word, "ttl", now)
+    Ok(duration_or_infinity(word, "ttl")?.map_or(Deadline::Never, |ttl| Deadline::At(now + ttl)))
 }
 
-/// When a `WAIT` of so many seconds ends.
-pub fn wait(word: &[u8], now: Millis) -> Result<Deadline> {
-    match real(word, "WAIT")? {
-        0.0 => {
-            let why = "it could mean for ever or not at all. Give inf, or leave WAIT out";
-            Err(Error::invalid("WAIT", word, why))
-        }
-        seconds => deadline_after(seconds, word, "WAIT", now),
+/// How long a `WAIT` of so many seconds lasts. `None` is for ever.
+pub fn wait(word: &[u8]) -> Result<Option<Millis>> {
+    if parse(word) == Some(0.0) {
+        let why = "it could mean for ever or not at all. Give inf, or leave WAIT out";
+        return Err(Error::invalid("WAIT", word, why));
     }
+    duration_or_infinity(word, "WAIT")
 }
 
-fn deadline_after(seconds: f64, word: &[u8], what: &'static str, now: Millis) -> Result<Deadline> {
+/// `None` for infinity.
+pub fn duration_or_infinity(word: &[u8], what: &'static str) -> Result<Option<Millis>> {
+    let seconds = real(word, what)?;
     // Digits that overflow a double are too long a time, not a way to spell "never".
     if seconds == f64::INFINITY && !word.iter().any(u8::is_ascii_digit) {
-        return Ok(Deadline::Never);
+        return Ok(None);
     }
-    Ok(Deadline::At(now + duration_from(seconds.min(f64::MAX), word, what)?))
+    duration_from(seconds.min(f64::MAX), word, what).map(Some)
 }
 
 /// A unix time in `unit`, rounded to the nearest ms.

@@ -3,11 +3,13 @@
 use super::common::{ID, WINDOW, WITHIN, call_id, read_within};
 use crate::args::number::{self, POSITIVE};
 use crate::args::set_once;
+use crate::budget::{Clause, Limit};
 use crate::error::{Error, Result};
 use crate::format::call::{MAX_COST, MAX_WEIGHT};
-use crate::limit::{self, Clause, Limit, Mode, Request};
-use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply, Str};
-use crate::waiting::{self, NEWCOMER};
+use crate::limit::{self, Mode, Request};
+use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply};
+use crate::waiting;
+use crate::waiting::lines::CallName;
 
 pub const LIMITS: Arg = Arg::block(c"limits", &[Arg::integer(c"limit"), WINDOW]).repeated();
 pub const AMOUNT: Arg = Arg::one_of(
@@ -32,15 +34,11 @@ pub const ALLOW: Command = Command {
 };
 
 fn allow(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()> {
-    let (key, now) = (args.next("key")?, ctx.now());
-    let (clause, mode, id) = parse(key, args)?;
-    waiting::serve_ahead(ctx, &[key], mode != Mode::Peek);
+    let keys = args.take(1, "key")?;
+    let (clause, mode, id) = parse(args)?;
     let clauses = &[clause];
-    let verdict = limit::check(
-        ctx,
-        &Request { clauses, id, mode, ticket: NEWCOMER, wants_oldest: false },
-        now,
-    )?;
+    let verdict =
+        waiting::check_limits(ctx, &Request { keys, clauses, id, mode, wants_oldest: false })?;
     let rooms = clauses[0]
         .limits
         .iter()
@@ -50,12 +48,12 @@ fn allow(ctx: &mut Context, mut args: Args<'_>, out: &mut Replies) -> Result<()>
     out.array(4);
     out.send(verdict.allowed.into());
     out.send(Reply::Total(rooms.min().unwrap_or(0)));
-    out.send(Reply::Integer(verdict.obstacle.map_or(0, |(_, time)| time.counted_from(now))));
-    out.send(Reply::Integer(empty_at.map_or(0, |time| time.counted_from(now))));
+    out.send(verdict.retry_ms());
+    out.send(verdict.millis_until(empty_at));
     Ok(())
 }
 
-fn parse<'a>(key: &'a Str, mut args: Args<'a>) -> Result<(Clause<'a>, Mode, Option<&'a [u8]>)> {
+fn parse(mut args: Args<'_>) -> Result<(Clause, Mode, Option<&[u8]>)> {
     let (mut limits, mut cost, mut weight, mut id) = (Vec::new(), None, None, None);
     let (mut peek, mut force) = (false, false);
     while !args.is_empty() {
@@ -77,7 +75,7 @@ fn parse<'a>(key: &'a Str, mut args: Args<'a>) -> Result<(Clause<'a>, Mode, Opti
         }
     }
     let amount = weight.or(cost).unwrap_or(1).unsigned_abs().into();
-    let clause = Clause { key, amount, weighted: weight.is_some(), limits };
+    let clause = Clause { amount, weighted: weight.is_some(), limits };
     if clause.limits.is_empty() {
         return Err(Error::Missing("a limit and a window"));
     } else if cost.is_some() && weight.is_some() {
@@ -109,7 +107,7 @@ pub const SETTLE: Command = Command {
     since: c"0.3.0",
     arity: 4,
     fast: true,
-    access: Access::Add,
+    access: Access::Adjust,
     keys: Keys::First,
     args: &[Arg::KEY, ID, Arg::integer(c"amount")],
     run: handler!(SETTLE, settle),
@@ -118,7 +116,13 @@ pub const SETTLE: Command = Command {
 fn settle(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, id) = (args.next("key")?, call_id(&mut args)?);
     let amount = args.integer("amount", 0..=MAX_WEIGHT)?.unsigned_abs();
+    if amount > 0 {
+        ctx.check_memory(key)?;
+    }
     let settled = limit::settle(ctx, key, id, amount)?;
+    if amount == 0 {
+        waiting::withdraw(ctx, key, CallName::Id(id));
+    }
     waiting::hand_over(ctx, key);
     Ok(settled.into())
 }

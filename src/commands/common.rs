@@ -23,6 +23,7 @@ pub const WITHIN: Arg = SECONDS.after(c"WITHIN").optional();
 pub const TTL: Arg = Arg::double(c"ttl");
 pub const NUMKEYS: Arg = Arg::integer(c"numkeys");
 pub const ID: Arg = Arg::string(c"id");
+pub const INBOX_NAME: Arg = Arg::string(c"inbox");
 pub const WAIT: Arg = SECONDS.after(c"WAIT");
 
 /// `None` for a missing key.

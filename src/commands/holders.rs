@@ -5,6 +5,7 @@ use super::rows::{Columns, TimeColumn, WITH_TIME};
 use crate::error::Result;
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Replies, Reply};
 use crate::waiting;
+use crate::waiting::lines::CallName;
 
 /// `EXPSET.RELEASE key member holder`
 pub const RELEASE: Command = Command {
@@ -23,7 +24,11 @@ pub const RELEASE: Command = Command {
 fn release(ctx: &mut Context, mut args: Args<'_>) -> Result<Reply> {
     let (key, member, holder) = (args.next("key")?, args.next("member")?, holder(&mut args)?);
     let remaining = remove_from(ctx, key, |set| set.release(member, holder.bytes()))?;
-    waiting::withdraw(ctx, key, member, holder.bytes());
+    waiting::withdraw(
+        ctx,
+        key,
+        CallName::Holder { member: member.bytes(), holder: holder.bytes() },
+    );
     waiting::hand_over(ctx, key);
     Ok(remaining.flatten().map_or(Reply::Integer(-1), Reply::from))
 }

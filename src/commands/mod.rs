@@ -36,6 +36,7 @@ mod allow;
 mod common;
 mod feed;
 mod holders;
+mod inbox;
 mod info;
 mod list;
 mod lookup;
@@ -45,6 +46,9 @@ mod rows;
 mod rule;
 mod scan;
 mod values;
+mod waiters;
+
+pub use inbox::DELIVERY;
 
 use crate::error::Result;
 use crate::server::{Access, Arg, Args, Command, Context, Keys, Reply};
@@ -61,6 +65,7 @@ pub const ALL: &[Command] = &[
     acquire::ACQUIRE,
     holders::RELEASE,
     holders::HOLDERS,
+    waiters::WAITERS,
     allow::ALLOW,
     mallow::MALLOW,
     allow::SETTLE,
@@ -80,6 +85,10 @@ pub const ALL: &[Command] = &[
     algebra::INTERCARD,
     algebra::UNION,
     algebra::DIFF,
+    inbox::INBOX,
+    inbox::RECEIVE,
+    inbox::WATCH,
+    inbox::UNWATCH,
     feed::SNAPSHOT,
     feed::FEEDCHECK,
     info::INFO,

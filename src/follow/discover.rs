@@ -33,7 +33,10 @@ pub fn discover(ctx: &mut Context, name: &Str) -> bool {
 /// has run out, and the server has still to delete it.
 pub fn on_missing(ctx: &Context, key: &[u8]) {
     if tracked(ctx, key).is_some() {
-        state::with(|state| state.forget(ctx.db(), key));
+        state::with(|state| {
+            state.forget(ctx.db(), key);
+            state.key_changed(ctx, ctx.db(), key);
+        });
         reset::request(ctx, key, Cause::Gone);
     }
 }
@@ -63,12 +66,10 @@ pub(super) fn on_arrived(ctx: &mut Context, key: &Str) -> bool {
 fn on_maybe_arrived(ctx: &mut Context, key: &Str) {
     // A value that replaces a set takes it out of the schedule. So for a tracked key the command
     // failed, or was for another database, or the arrival has been dealt with.
-    if tracked(ctx, key.bytes()).is_none() && on_arrived(ctx, key) && state::has_waiters() {
-        state::with(|state| {
-            state.waiters.key_changed(ctx.db(), key.bytes());
-            state.set_waiters_timer(ctx);
-        });
+    if tracked(ctx, key.bytes()).is_none() {
+        on_arrived(ctx, key);
     }
+    state::with(|state| state.key_changed(ctx, ctx.db(), key.bytes()));
 }
 
 /// For the end of a command that has moved a set or a store's result on Valkey. The scan would find

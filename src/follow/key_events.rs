@@ -17,10 +17,7 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     // Replicas and a loading AOF mark too, or a crash before the strip would leave a valid header.
     let needs_strip = matches!(event, KeyEvent::Stored) && mark_result(ctx, key);
     let (role, tracked) = state::with(|state| {
-        if state.waiters.has_lines(db, name) {
-            state.waiters.key_changed(db, name);
-            state.set_waiters_timer(ctx);
-        }
+        state.key_changed(ctx, db, name);
         (state.role, state.schedule.info(db, name))
     });
     if role == Role::Idle {
@@ -44,7 +41,7 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
         KeyEvent::MaybeMoved => on_maybe_moved(ctx, key, tracked),
         KeyEvent::Arrived | KeyEvent::Loaded => _ = on_arrived(ctx, key),
         KeyEvent::Stored => on_stored(ctx, key, tracked, needs_strip),
-        KeyEvent::TtlSet => {}
+        KeyEvent::TtlSet | KeyEvent::MaybeOtherType => {}
         _ if pending_repair(ctx, name).is_some() => {}
         KeyEvent::Added
         | KeyEvent::Incremented
@@ -67,7 +64,10 @@ fn only_track(ctx: &mut Context, event: KeyEvent<'_>, key: &Str, tracked: Option
             forget(ctx);
             discover(ctx, key);
         }
-        KeyEvent::Renamed(_) | KeyEvent::MaybeMoved | KeyEvent::TtlSet => {}
+        KeyEvent::Renamed(_)
+        | KeyEvent::MaybeMoved
+        | KeyEvent::TtlSet
+        | KeyEvent::MaybeOtherType => {}
         KeyEvent::Added
         | KeyEvent::Incremented
         | KeyEvent::Popped

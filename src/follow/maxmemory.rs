@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::config;
 use crate::server::{log_warning, server_info};
 
 static IS_CHECKED: AtomicBool = AtomicBool::new(false);
@@ -21,6 +22,7 @@ pub fn on_heartbeat() {
     }
     let [limit, policy] = [c"maxmemory", c"maxmemory_policy"]
         .map(|name| server_info(c"memory", name).unwrap_or_default());
+    config::note_maxmemory(limit.parse().unwrap_or(0));
     let may_evict = limit != "0" && policy.starts_with("allkeys-");
     if !MAY_EVICT_SETS.swap(may_evict, Relaxed) && may_evict {
         log_warning(&format!(

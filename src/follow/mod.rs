@@ -8,6 +8,7 @@
 //! | `server_events.rs` | takes in changes of role and rules, flushes and slot migrations |
 //! | `primary_rules.rs` | gives replicas their primary's rules |
 //! | `maxmemory.rs` | warns of a policy that deletes sets |
+//! | `slots.rs` | notices that this node has stopped serving a slot |
 
 pub mod discover;
 mod key_events;
@@ -15,5 +16,6 @@ pub mod maxmemory;
 pub mod primary_rules;
 pub mod repair;
 pub mod server_events;
+pub mod slots;
 
 pub use key_events::on_key_event;

@@ -50,11 +50,14 @@ pub fn refresh(state: &mut State, ctx: &Context) {
     let rules_changed = config::take_rules_changed();
     if rules_changed {
         watch_for_feeds(ctx);
-        state.waiters.wake_all();
+        state.all_keys_changed(None);
     }
     let before = std::mem::replace(&mut state.role, role);
     if before == Role::Idle || role == Role::Idle {
         state.drop_work(None);
+    }
+    if !ctx.is_primary() {
+        state.inboxes.end_all();
     }
     match before {
         // The server is starting, and its load will name every key.

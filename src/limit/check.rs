@@ -7,43 +7,97 @@
 //! 3. record   in every key, if all have passed or the call is forced.
 //! ```
 
-use super::request::{Clause, Mode, Request};
-use super::usage::Usage;
+use super::usage::{self, Usage};
 use super::{counted, redate, weighted};
+use crate::budget::{Ahead, Clause};
 use crate::error::{Error, Result};
 use crate::format::call::MAX_COST;
+use crate::format::header::{Features, Header};
 use crate::format::layout::Kind;
 use crate::format::time::{Deadline, Millis};
 use crate::plan::Plan;
-use crate::server::{self, Context, Str};
-use crate::state;
+use crate::server::{self, Context, Reply, Str};
+use crate::waiting::lines::{CallName, Obstacle, Refusal};
 use crate::write::SetWriter;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// Records the call if it passes.
+    Charge,
+    /// Never writes.
+    Peek,
+    /// Records it whether or not it passes.
+    Force,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub keys: &'a [&'a Str],
+    /// One for each key.
+    pub clauses: &'a [Clause],
+    pub id: Option<&'a [u8]>,
+    pub mode: Mode,
+    /// Whether the answer is to say when each window's oldest call ages out, which costs a seek.
+    pub wants_oldest: bool,
+}
 
 pub struct Verdict {
     pub allowed: bool,
     /// For each limit of each clause, after this call.
     pub usage: Vec<Usage>,
-    /// The clause that keeps such a call out for longest, and until when.
-    pub obstacle: Option<(usize, Deadline)>,
+    /// The key that keeps such a call out for longest, and until when.
+    pub refusal: Option<Refusal>,
+    pub now: Millis,
 }
 
-pub fn check(ctx: &mut Context, request: &Request<'_, '_>, now: Millis) -> Result<Verdict> {
-    let mut logs = match request.clauses {
-        [only] => Logs::One(open(ctx, only, now)?),
+impl Verdict {
+    /// As replies give a time: 0 if there is none.
+    pub fn millis_until(&self, time: Option<Deadline>) -> Reply {
+        Reply::Integer(time.map_or(0, |time| time.counted_from(self.now)))
+    }
+
+    pub fn retry_ms(&self) -> Reply {
+        self.millis_until(self.refusal.map(|refusal| refusal.until))
+    }
+}
+
+/// The reply to `MALLOW`.
+impl From<Verdict> for Reply {
+    fn from(verdict: Verdict) -> Self {
+        let row = |usage: &Usage| {
+            let times = [usage.passes_at, usage.oldest_goes_at, usage.empty_at];
+            let times = times.map(|time| verdict.millis_until(time));
+            Self::Array([Self::Total(usage.used)].into_iter().chain(times).collect())
+        };
+        let rows = Self::Array(verdict.usage.iter().map(row).collect());
+        Self::Array(vec![verdict.allowed.into(), verdict.retry_ms(), rows])
+    }
+}
+
+/// `ahead` has the earlier waiters on each key, or is empty.
+pub fn check(ctx: &mut Context, request: &Request<'_>, ahead: &[Ahead]) -> Result<Verdict> {
+    let now = ctx.now();
+    let mut logs = match (request.keys, request.clauses) {
+        ([key], [clause]) => Logs::One(open(ctx, key, clause, now)?),
         _ => Logs::Several(ctx, now),
     };
+    let judge = |logs: &mut Logs<'_>, mode| judge(logs, request, mode, ahead, now);
     if look(&mut logs, request)? {
-        let mut usage = judge(&mut logs, request, Mode::Peek)?.usage;
+        let mut usage = judge(&mut logs, Mode::Peek)?.usage;
         usage.iter_mut().for_each(|usage| usage.passes_at = None);
-        return Ok(Verdict { allowed: true, usage, obstacle: None });
+        drop(logs);
+        if request.mode != Mode::Peek {
+            ctx.cover_by_wait();
+        }
+        return Ok(Verdict { allowed: true, usage, refusal: None, now });
     }
-    let mut verdict = judge(&mut logs, request, request.mode)?;
+    let mut verdict = judge(&mut logs, request.mode)?;
     match (request.mode, verdict.allowed) {
         (Mode::Peek, _) | (Mode::Charge, false) => {}
         (_, true) => record(&mut logs, request, &mut verdict.usage)?,
         (Mode::Force, false) => {
             record(&mut logs, request, &mut verdict.usage)?;
-            verdict = Verdict { allowed: false, ..judge(&mut logs, request, Mode::Peek)? };
+            verdict = Verdict { allowed: false, ..judge(&mut logs, Mode::Peek)? };
         }
     }
     Ok(verdict)
@@ -58,30 +112,37 @@ enum Logs<'c> {
 impl Logs<'_> {
     fn with<T>(
         &mut self,
-        clause: &Clause<'_>,
+        key: &Str,
+        clause: &Clause,
         body: impl FnOnce(&mut SetWriter<'_>) -> Result<T>,
     ) -> Result<T> {
         match self {
             Self::One(set) => body(set),
-            Self::Several(ctx, now) => body(&mut open(ctx, clause, *now)?),
+            Self::Several(ctx, now) => body(&mut open(ctx, key, clause, *now)?),
         }
     }
 }
 
-fn open<'c>(ctx: &'c mut Context, clause: &Clause<'c>, now: Millis) -> Result<SetWriter<'c>> {
-    let header = clause.header();
-    let check_rule = |ruled| match ruled >= header.layout().window {
+fn open<'c>(
+    ctx: &'c mut Context,
+    key: &'c Str,
+    clause: &Clause,
+    now: Millis,
+) -> Result<SetWriter<'c>> {
+    let window = clause.longest_window();
+    let features = if clause.weighted { Features::WEIGHTS } else { Features::NONE };
+    let check_rule = |ruled| match ruled >= window {
         true => Ok(()),
         false => Err(Error::WindowFixedByRule(ruled)),
     };
-    SetWriter::open_to_add(ctx, clause.key, header, now, check_rule)
+    SetWriter::open_to_add(ctx, key, Header::new(window, features), now, check_rule)
 }
 
 /// Step 1. Returns whether the call is a repeat.
-fn look(logs: &mut Logs<'_>, request: &Request<'_, '_>) -> Result<bool> {
+fn look(logs: &mut Logs<'_>, request: &Request<'_>) -> Result<bool> {
     let mut is_repeat = false;
-    for clause in request.clauses {
-        is_repeat |= logs.with(clause, |set| {
+    for (key, clause) in request.keys.iter().zip(request.clauses) {
+        is_repeat |= logs.with(key, clause, |set| {
             let (Some(id), Some(mut set)) = (request.id, set.live()) else { return Ok(false) };
             if !clause.weighted {
                 return Ok(counted::has_call(&mut set, id));
@@ -93,27 +154,35 @@ fn look(logs: &mut Logs<'_>, request: &Request<'_, '_>) -> Result<bool> {
 }
 
 /// Step 2.
-fn judge(logs: &mut Logs<'_>, request: &Request<'_, '_>, mode: Mode) -> Result<Verdict> {
-    let (mut usage, mut obstacle) = (Vec::with_capacity(request.clauses[0].limits.len()), None);
-    for (index, clause) in request.clauses.iter().enumerate() {
+fn judge(
+    logs: &mut Logs<'_>,
+    request: &Request<'_>,
+    mode: Mode,
+    ahead: &[Ahead],
+    now: Millis,
+) -> Result<Verdict> {
+    let mut usage = Vec::with_capacity(request.clauses[0].limits.len());
+    let mut refusal = None::<Refusal>;
+    for (index, (key, clause)) in request.keys.iter().zip(request.clauses).enumerate() {
         let start = usage.len();
-        let queued_until = logs.with(clause, |set| {
+        let kept_out = logs.with(key, clause, |set| {
             measure(set, clause, mode, request.wants_oldest, &mut usage)?;
-            let queues = state::has_waiters() && request.mode != Mode::Force && clause.amount > 0;
-            Ok(queues.then(|| queued_until(set, request)).flatten())
+            let Some(ahead) = ahead.get(index) else { return Ok(None) };
+            ahead.keeps_out(clause.amount, now, |window| {
+                set.live().map_or(Ok(0), |mut set| usage::sum(&mut set.within(window)))
+            })
         })?;
-        let passes_at =
-            usage[start..].iter().map(|usage| usage.passes_at).fold(queued_until, Option::max);
-        if passes_at > obstacle.map(|(_, time)| time) {
-            obstacle = passes_at.map(|time| (index, time));
+        let until = usage[start..].iter().map(|usage| usage.passes_at).fold(kept_out, Option::max);
+        if until > refusal.map(|refusal| refusal.until) {
+            refusal = until.map(|until| Refusal { obstacle: Obstacle::Budget(index as u8), until });
         }
     }
-    Ok(Verdict { allowed: obstacle.is_none(), usage, obstacle })
+    Ok(Verdict { allowed: refusal.is_none(), usage, refusal, now })
 }
 
 fn measure(
     set: &mut SetWriter<'_>,
-    clause: &Clause<'_>,
+    clause: &Clause,
     mode: Mode,
     wants_oldest: bool,
     usage: &mut Vec<Usage>,
@@ -142,24 +211,17 @@ fn measure(
     Ok(())
 }
 
-/// When the first waiter on this key could pass, if it is ahead of the request.
-fn queued_until(set: &mut SetWriter<'_>, request: &Request<'_, '_>) -> Option<Deadline> {
-    let (db, key, soon) = (set.context().db(), set.name().bytes(), set.view().now() + 1);
-    let time = state::with(|state| state.waiters.budget_ahead(db, key, request.ticket))?;
-    Some(time.max(Deadline::At(soon)))
-}
-
 /// Step 3.
-fn record(logs: &mut Logs<'_>, request: &Request<'_, '_>, usage: &mut [Usage]) -> Result<()> {
+fn record(logs: &mut Logs<'_>, request: &Request<'_>, usage: &mut [Usage]) -> Result<()> {
     let mut usage = usage.iter_mut();
-    for clause in request.clauses {
-        let time = logs.with(clause, |set| {
+    for (key, clause) in request.keys.iter().zip(request.clauses) {
+        let time = logs.with(key, clause, |set| {
             let time = match clause.weighted {
                 true => weighted::record(set, clause.amount as u64, request.id)?,
                 false if clause.amount == 0 => return Ok(None),
                 false => counted::record(set, clause.amount as usize, request.id)?,
             };
-            request.id.inspect(|id| set.wake_twins(None, id));
+            request.id.inspect(|id| set.wake_resends(CallName::Id(id)));
             Ok(Some(time.or_max()))
         })?;
         for (limit, usage) in clause.limits.iter().zip(&mut usage) {

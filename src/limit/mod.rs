@@ -10,10 +10,8 @@
 mod check;
 mod counted;
 pub mod redate;
-mod request;
 mod usage;
 mod weighted;
 
-pub use check::{Verdict, check, settle};
-pub use request::{Clause, Limit, Mode, Request};
-pub use usage::{Usage, sum};
+pub use check::{Mode, Request, Verdict, check, settle};
+pub use usage::sum;

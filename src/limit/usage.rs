@@ -1,7 +1,7 @@
 //! What a limit's window holds, and when it has room.
 
-use super::request::{Clause, Limit};
 use super::weighted::Window;
+use crate::budget::{Clause, Limit};
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
 use crate::set::SetView;
@@ -27,7 +27,7 @@ impl Usage {
     /// Adds one for each of the clause's limits. `newest` is the set's [`SetView::latest_time`].
     pub(super) fn measure(
         set: &mut SetView<'_, '_>,
-        clause: &Clause<'_>,
+        clause: &Clause,
         newest: Option<Millis>,
         wants_oldest: bool,
         all: &mut Vec<Self>,

@@ -10,10 +10,12 @@ use crate::state;
 use crate::stats::FEED_ENTRIES;
 
 pub struct FeedEntry<'a> {
-    event: &'static str,
-    at: Millis,
-    member: Option<&'a Str>,
-    value: Option<OwnedStr>,
+    pub(super) event: &'static str,
+    pub(super) at: Millis,
+    /// Whether the member expired by the passing of time.
+    pub(super) lapsed: bool,
+    pub(super) member: Option<&'a Str>,
+    pub(super) value: Option<OwnedStr>,
 }
 
 impl<'a> FeedEntry<'a> {
@@ -21,6 +23,7 @@ impl<'a> FeedEntry<'a> {
         Self {
             event: departure.reason.name(),
             at: if departure.reason == Reason::Expired { departure.deadline.or_max() } else { now },
+            lapsed: !departure.was_live,
             member: Some(&departure.member),
             value: departure.value().map(|value| OwnedStr::new(value.bytes())),
         }
@@ -28,11 +31,12 @@ impl<'a> FeedEntry<'a> {
 
     pub fn written(write: &Write<'a>, joined: bool, now: Millis) -> Self {
         let event = if joined { "joined" } else { "updated" };
-        Self { event, at: now, member: Some(write.member), value: write.new_value.map(Str::hold) }
+        let value = write.new_value.map(Str::hold);
+        Self { event, at: now, lapsed: false, member: Some(write.member), value }
     }
 
     pub fn reset(now: Millis) -> Self {
-        Self { event: "reset", at: now, member: None, value: None }
+        Self { event: "reset", at: now, lapsed: false, member: None, value: None }
     }
 }
 

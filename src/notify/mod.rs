@@ -1,4 +1,4 @@
-//! Telling others of a set's changes, as its rule asks: `STREAM`, `PUBLISH`, `LINK` and `FEED`.
+//! Telling others of a set's changes: its watchers, and its rule's `STREAM`, `PUBLISH`, `LINK` and `FEED`.
 
 pub mod feed;
 mod feed_entry;
@@ -8,5 +8,6 @@ pub mod publish;
 pub mod reset;
 pub mod stream;
 pub mod target;
+pub mod watch;
 
 pub use feed_entry::FeedEntry;

@@ -52,7 +52,9 @@ pub fn request_if_unknown(set: &mut SetView<'_, '_>) {
     let (db, key) = (set.key().context().db(), set.name().bytes());
     if state::with(|state| state.lacks(db, key)) && set.key().len() > 0 {
         tracking::track_as_found(set);
-        request(set.key().context(), key, Cause::Changed);
+        let ctx = set.key().context();
+        state::with(|state| state.key_changed(ctx, db, key));
+        request(ctx, key, Cause::Changed);
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Departure {
     pub member: OwnedStr,
     pub deadline: Deadline,
     pub reason: Reason,
+    /// Whether it was live until this write, whatever its deadline says.
+    pub was_live: bool,
     /// Its value and holders, or what format 3 keeps of a call.
     pub records: Vec<OwnedStr>,
 }
@@ -62,7 +64,13 @@ impl Departure {
     pub fn of(set: &mut SetView<'_, '_>, entry: Entry, reason: Reason) -> Self {
         let (deadline, records) =
             (set.layout().deadline(entry.score), set.all_records(&entry.member));
-        Self { member: entry.member, deadline, reason, records }
+        Self {
+            member: entry.member,
+            deadline,
+            reason,
+            was_live: reason != Reason::Expired,
+            records,
+        }
     }
 
     pub fn value(&self) -> Option<Suffix> {

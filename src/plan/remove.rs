@@ -48,7 +48,8 @@ pub(super) fn after_holder_left<'a>(
     let member = last.member;
     let Some(latest) = holders.latest() else {
         let entry = Entry { member: member.hold(), score: last.score };
-        return change.departures.push(Departure::of(set, entry, reason));
+        let departure = Departure { was_live: true, ..Departure::of(set, entry, reason) };
+        return change.departures.push(departure);
     };
     change.writes.to_mut().push(Write::new(member, set.layout().score(latest)));
     store_holders(set, member, records, holders, change);

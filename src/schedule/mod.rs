@@ -36,6 +36,7 @@ pub use backlogs::Backlog;
 use backlogs::Backlogs;
 use key_queue::KeyQueue;
 pub use key_queue::{Lane, SetInfo};
+pub use name_table::{Id as NameId, NameTable};
 
 /// How many entries of a cleared database one step frees.
 const FREE_STEP: usize = 256;

@@ -8,6 +8,8 @@ use super::OK;
 use crate::db::Db;
 use crate::format::time::Millis;
 
+pub type ClientId = u64;
+
 pub struct Context {
     pub(super) raw: *mut raw::RedisModuleCtx,
     has_client: bool,
@@ -52,7 +54,7 @@ impl Context {
         unsafe { api!(RedisModule_GetSelectedDb)(self.raw) }
     }
 
-    /// False if there is no such database. Only for timers: in a command it moves the client.
+    /// False if there is no such database. In a command it moves the client, until it is moved back.
     pub fn select(&mut self, db: Db) -> bool {
         // SAFETY: the context is valid, and the server checks the number.
         unsafe { api!(RedisModule_SelectDb)(self.raw, db) == OK }
@@ -77,7 +79,7 @@ impl Context {
         !self.has_any_flag(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING)
     }
 
-    pub(super) fn client_id(&self) -> u64 {
+    pub fn client_id(&self) -> ClientId {
         // SAFETY: the context is valid.
         unsafe { api!(RedisModule_GetClientId)(self.raw) }
     }

@@ -41,11 +41,12 @@ mod status;
 mod string;
 mod version;
 
-pub use commands::blocking::Ticket;
+pub use commands::acl::{Caller, User};
+pub use commands::blocking::{Ticket, next_ticket};
 pub use commands::declare::{Access, Arg, Command, Keys};
 pub use commands::dispatch::{Args, EntryPoint, Handler};
 pub use commands::reply::{Replies, Reply};
-pub use context::Context;
+pub use context::{ClientId, Context};
 pub use events::arrivals::{MAX_ARRIVAL_BYTES, running_commands_arrivals, take_arrivals};
 pub use events::kinds::{Event, KeyEvent, Timer};
 pub use global::Global;

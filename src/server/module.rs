@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 
-use super::{Command, Context, Event, KeyEvent, Reply, Str, Ticket, Timer};
+use super::{ClientId, Command, Context, Event, KeyEvent, Replies, Str, Ticket, Timer};
 use crate::error::Result;
 use crate::format::time::Millis;
 
@@ -27,11 +27,15 @@ pub trait Module: Sized {
     fn on_primary_message(ctx: &Context, message: &[u8]);
     /// Must not replicate: its write would come before the command that raised the event.
     fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str);
-    /// The reply for a blocked client that the module or `CLIENT UNBLOCK` has unblocked. `None` if
+    /// Replies to a blocked client that the module or `CLIENT UNBLOCK` has unblocked. `None` if
     /// it has had one.
-    fn on_unblocked(ctx: &mut Context, ticket: Ticket) -> Option<Result<Reply>>;
+    fn on_unblocked(ctx: &mut Context, out: &mut Replies, ticket: Ticket) -> Option<Result<()>>;
     /// A blocked client has disconnected, or the server has ended its wait with an error.
-    fn on_client_gone(ctx: &Context, ticket: Ticket);
+    fn on_blocked_client_gone(ctx: &Context, ticket: Ticket);
+    /// From [`Context::report_disconnections`] on. It must not write.
+    fn on_disconnected(ctx: &Context, client: ClientId);
+    /// Whether a key of this name is watched, in any database.
+    fn is_watched(name: &[u8]) -> bool;
     fn info(now: Millis) -> Vec<(&'static CStr, u64)>;
     /// Frees what the load has allocated. No other callback has run.
     fn on_load_failed();

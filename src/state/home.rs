@@ -1,6 +1,6 @@
 //! The one instance of the module's state, with one way to clear it and one to swap databases.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -10,15 +10,19 @@ use super::feeds::Feeds;
 use super::key_map::KeyMap;
 use super::primary_rules::PrimaryRules;
 use super::scan::Scan;
-use super::waiters::Waiters;
 use super::work::{Repair, Sweep};
+use crate::clock::Micros;
 use crate::config;
 use crate::db::Db;
+use crate::error::Result;
 use crate::format::stream_id::StreamId;
 use crate::format::time::Millis;
+use crate::inbox::store::{Inboxes, Scope};
 use crate::schedule::Schedule;
 use crate::schedule::pacing::Pacer;
-use crate::server::{Context, Global};
+use crate::served_slots::ServedSlots;
+use crate::server::{Context, Global, Reply, Ticket};
+use crate::waiting::lines::Lines;
 
 lazy_static! {
     static ref STATE: Global<State> = Global::default();
@@ -26,6 +30,7 @@ lazy_static! {
 /// Commands ask these all the time, and the answer is nearly always no.
 static HAS_REPAIRS: AtomicBool = AtomicBool::new(false);
 static HAS_WAITERS: AtomicBool = AtomicBool::new(false);
+static HAS_WATCHES: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub struct State {
@@ -34,8 +39,18 @@ pub struct State {
     pub pacer: Pacer,
     pub scan: Scan,
     pub feeds: Feeds,
-    pub waiters: Waiters,
     pub primary_rules: PrimaryRules,
+
+    pub waiters: Lines,
+    /// For blocked clients whose waits have ended. Only the timer may unblock them.
+    pub answers: BTreeMap<Ticket, Result<Reply>>,
+    pub to_unblock: Vec<Ticket>,
+    pub inboxes: Inboxes,
+    /// Kept current only while there are waiters or watches.
+    pub slots: ServedSlots,
+    pub slots_read_at: Micros,
+    /// The wall clock at the last heartbeat.
+    pub last_heartbeat: Millis,
 
     /// Done at the end of the command that caused them, so only a write pause lets them wait.
     pub repairs: KeyMap<Repair>,
@@ -73,6 +88,7 @@ pub fn with<T>(body: impl FnOnce(&mut State) -> T) -> T {
         let result = body(state);
         HAS_REPAIRS.store(!state.repairs.is_empty(), Relaxed);
         HAS_WAITERS.store(state.waiters.len() > 0, Relaxed);
+        HAS_WATCHES.store(state.inboxes.watch_count() > 0, Relaxed);
         result
     })
 }
@@ -88,6 +104,14 @@ pub fn has_repairs() -> bool {
 
 pub fn has_waiters() -> bool {
     HAS_WAITERS.load(Relaxed)
+}
+
+pub fn has_watches() -> bool {
+    HAS_WATCHES.load(Relaxed)
+}
+
+pub fn is_watched(ctx: &Context, key: &[u8]) -> bool {
+    has_watches() && with(|state| state.inboxes.find_key(ctx.db(), key).is_some())
 }
 
 impl State {
@@ -126,10 +150,16 @@ impl State {
         self.redates.clear(db);
         self.feeds.end_all(db);
         self.last_overwritten = None;
-        self.waiters.wake_all();
+        self.all_keys_changed(db);
     }
 
-    /// Work follows the values. Waiters and feeds' readers stay with their database's number.
+    /// Has waiters tried again, and watchers sent new snapshots, in one database or in all.
+    pub fn all_keys_changed(&mut self, db: Option<Db>) {
+        self.waiters.all_changed();
+        self.inboxes.keys_changed(Scope::Database(db));
+    }
+
+    /// Work follows the values. Waiters, watches and feeds' readers stay with their database's number.
     pub fn swap(&mut self, first: Db, second: Db) {
         self.schedule.swap(first, second);
         self.repairs.swap(first, second);
@@ -142,7 +172,8 @@ impl State {
         if !self.databases_with_arrivals.is_empty() {
             self.databases_with_arrivals.extend([first, second]);
         }
-        self.waiters.wake_all();
+        self.all_keys_changed(Some(first));
+        self.all_keys_changed(Some(second));
     }
 }
 

@@ -1,15 +1,15 @@
-//! When the timers fire: one follows the schedule, and one the waiters.
+//! When the timers fire: one follows the schedule, and one the waiters and inboxes.
 //!
 //! The server's cron is the heartbeat, and a timer is set only for work that is due before the
-//! next beat. So an idle server does nothing per key, a pause or a step of the clock is noticed
-//! within a beat, and `MODULE UNLOAD`, which a pending timer blocks, mostly finds none.
+//! next beat. So an idle server does nothing per key, and a pause or a step of the clock is noticed
+//! within a beat.
 //!
 //! Keys in the lazy lane set no timer. Each beat takes all of them that have fallen due since the
 //! last, so a steady trickle of expiries wakes the server ten times a second, not a thousand.
 //! Under a flood of new members they are prompt like the rest, since waiting would only cost memory.
 
-use super::home::State;
-use crate::config;
+use super::home::{State, may_write};
+use crate::clock::Now;
 use crate::format::time::{Deadline, Millis};
 use crate::schedule::pacing::Pacer;
 use crate::schedule::{Lane, SetInfo};
@@ -19,6 +19,8 @@ use crate::server::{Context, Timer};
 const HEARTBEAT_SLACK: Millis = 10;
 /// How late a lazy key may be. With `hz` under 10, the heartbeat alone would be too slow.
 const MAX_LAZY_DELAY: Millis = 100;
+/// How often waiters look whether the server may write again.
+const PAUSE_POLL: Millis = 10;
 /// From this many new members in a millisecond, a timer has enough to do each time that it fires.
 const FLOOD_PER_MILLI: usize = 50;
 
@@ -119,20 +121,32 @@ impl State {
         }
     }
 
-    /// For after any change to the waiters.
+    /// For after any change to the waiters or the inboxes.
     pub fn set_waiters_timer(&mut self, ctx: &Context) {
-        if self.waiters.len() == 0 {
-            return self.stop_waiters_timer(ctx);
-        }
         let now = ctx.live_time();
-        let time = if config::blocking() { self.waiters.next_work(now) } else { Some(now) };
-        if let Some(time) =
-            time.filter(|time| *time <= now + self.heartbeat_period + HEARTBEAT_SLACK)
-            && self.waiters_timer_due.is_none_or(|due| time < due)
-        {
-            self.waiters_timer_due = Some(time);
-            ctx.start_timer(Timer::Waiters, time - now);
+        if self.waiters_timer_due == Some(now) {
+            return;
         }
+        if let Some(delay) = self.delay_to_waiters_work(ctx, Now::at(now))
+            && delay <= self.heartbeat_period + HEARTBEAT_SLACK
+            && self.waiters_timer_due.is_none_or(|due| now + delay < due)
+        {
+            self.waiters_timer_due = Some(now + delay);
+            ctx.start_timer(Timer::Waiters, delay);
+        }
+    }
+
+    fn delay_to_waiters_work(&self, ctx: &Context, now: Now) -> Option<Millis> {
+        // No event says that a pause has ended.
+        let or_later = |delay: Millis| if may_write(ctx) { delay } else { delay.max(PAUSE_POLL) };
+        let delays = [
+            (!self.to_unblock.is_empty()).then_some(0),
+            self.waiters.delay_to_next_step(now.wall).map(or_later),
+            self.waiters.delay_to_next_timeout(now),
+            self.inboxes.delay_to_next_work(now),
+            self.inboxes.delay_to_next_snapshot(now).filter(|_| self.repairs.is_empty()),
+        ];
+        delays.into_iter().flatten().min()
     }
 
     pub fn stop_waiters_timer(&mut self, ctx: &Context) {

@@ -67,6 +67,10 @@ impl SetWriter<'_> {
             change.old_records = self.view().stale_holder_records();
         }
         self.found = Found::Any;
+        // Every deadline moves, so no snapshot says any more who has been left out.
+        if self.is_watched {
+            self.tell_key_changed();
+        }
         self.make(&mut change).map(drop)
     }
 }

@@ -4,7 +4,8 @@
 //! 1. STREAM entries        the timer's members wait if this fails, or if the feed or a linked key
 //!                          is on another node. So it comes first: there is no rollback.
 //! 2. the sorted set        expired members out, writes in, other departures out
-//! 3. FEED, LINK, PUBLISH   a failure here is counted, and a feed gets a `reset` later
+//! 3. watches, FEED, LINK   a failure here is counted, and a feed gets a `reset` later
+//!    and PUBLISH
 //! 4. the key itself        deleted if no member is left
 //! 5. the module's state    counters, the schedule and the waiters
 //! ```
@@ -25,14 +26,16 @@
 use super::writer::{Found, SetWriter};
 use crate::error::Result;
 use crate::format::time::{Deadline, Millis};
+use crate::key_table::KeyId;
 use crate::notify::target::{self, MOVING};
-use crate::notify::{FeedEntry, feed, link, publish, reset, stream};
+use crate::notify::{FeedEntry, feed, link, publish, reset, stream, watch};
 use crate::plan::{Change, Departure, Plan, Range, Reason, Write};
 use crate::rules::Stream;
 use crate::server::header_name;
 use crate::set::Shape;
 use crate::state::{self, Growth};
 use crate::stats::{EVENTS_LOST, EXPIRED_MEMBERS};
+use crate::waiting::lines::Lines;
 
 /// What becomes of departing members whose stream, feed or linked key cannot be written.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +71,7 @@ pub struct Applied {
 struct Stored<'a> {
     joined: usize,
     expired_unread: usize,
-    /// The writes that the feed must hear of, and whether each was a join.
+    /// The writes that feeds and watches must hear of, and whether each was a join.
     news: Vec<(Write<'a>, bool)>,
 }
 
@@ -136,7 +139,7 @@ impl SetWriter<'_> {
 
     /// Step 2.
     fn write_sorted_set<'a>(&mut self, change: &mut Change<'a>) -> Result<Stored<'a>> {
-        if self.has_feed() {
+        if self.has_readers() {
             reset::request_if_unknown(&mut self.view());
         }
         let expired_unread = self.remove_range(change.expired_range.take())?;
@@ -159,6 +162,11 @@ impl SetWriter<'_> {
         Ok(stored)
     }
 
+    /// Whether anyone keeps a copy of the set.
+    fn has_readers(&self) -> bool {
+        self.is_watched || self.has_feed()
+    }
+
     fn has_feed(&self) -> bool {
         self.rule.as_ref().is_some_and(|rule| rule.notify.feed.is_some())
     }
@@ -179,7 +187,7 @@ impl SetWriter<'_> {
 
     /// One `ZADD`, with the header if it is new.
     fn store<'a>(&mut self, change: &Change<'a>) -> Stored<'a> {
-        let (mut stored, has_feed) = (Stored::default(), self.has_feed());
+        let (mut stored, has_readers) = (Stored::default(), self.has_readers());
         if let Some(header) = change.header {
             self.shape = Shape::with_header(header);
         } else if change.writes.is_empty() && change.new_records.is_empty() {
@@ -193,7 +201,7 @@ impl SetWriter<'_> {
         for write in change.writes.iter() {
             let joined = zadd.add(write.score, write.member);
             stored.joined += usize::from(joined);
-            if has_feed && (joined || write.new_value.is_some()) {
+            if has_readers && (joined || write.new_value.is_some()) {
                 stored.news.push((*write, joined));
             }
         }
@@ -210,14 +218,21 @@ impl SetWriter<'_> {
     /// Step 3.
     fn notify(&mut self, departures: &[Departure], news: &[(Write<'_>, bool)]) {
         let count = departures.len() + news.len();
-        let Some(rule) = self.rule.as_ref().filter(|_| count > 0) else { return };
+        if count == 0 {
+            return;
+        }
         let (name, now) = (self.key.name(), self.now);
+        let entries = || {
+            let left = departures.iter().map(|departure| FeedEntry::left(departure, now));
+            left.chain(news.iter().map(|(write, joined)| FeedEntry::written(write, *joined, now)))
+        };
+        if self.is_watched {
+            watch::tell(self.key.context(), name, now, entries());
+        }
+        let Some(rule) = &self.rule else { return };
         let ctx = self.key.context_mut();
         if rule.notify.feed.is_some() {
-            let left = departures.iter().map(|departure| FeedEntry::left(departure, now));
-            let written =
-                news.iter().map(|(write, joined)| FeedEntry::written(write, *joined, now));
-            feed::write(ctx, name, rule, count, left.chain(written));
+            feed::write(ctx, name, rule, count, entries());
         }
         link::remove_departed(ctx, name, rule, departures);
         if rule.notify.publish {
@@ -256,15 +271,20 @@ impl SetWriter<'_> {
             EXPIRED_MEMBERS.add(expired);
         }
         self.update_schedule(change, blocked);
-        if state::has_waiters() {
-            self.wake_waiters(change);
-        }
+        self.wake_waiters(change);
     }
 
     fn update_schedule(&mut self, change: &Change<'_>, blocked: bool) {
         let (key, layout) = (self.name().bytes(), self.shape.layout);
         if self.key.probable_len() == 0 {
-            return state::with(|state| state.forget(self.context().db(), key));
+            return state::with(|state| {
+                let (ctx, db) = (self.context(), self.context().db());
+                state.forget(db, key);
+                // Whoever asks for it next is sent to the other node.
+                if state.slots.is_migrating(key) {
+                    state.key_changed(ctx, db, key);
+                }
+            });
         }
         let earliest: Option<Deadline> = match change.header {
             _ if blocked && self.view().is_empty() => Some(Deadline::At(self.now)),
@@ -280,13 +300,28 @@ impl SetWriter<'_> {
 
     /// Members that expired unread need no word: their waiters were due at their deadlines.
     fn wake_waiters(&self, change: &Change<'_>) {
-        let (ctx, layout) = (self.context(), self.shape.layout);
-        let left = change.departures.iter().map(|departure| (departure.member.bytes(), None));
-        let written = (change.writes.iter())
-            .map(|write| (write.member.bytes(), Some(layout.deadline(write.score))));
-        state::with(|state| {
-            state.waiters.members_changed(ctx.db(), self.name().bytes(), left.chain(written));
-            state.set_waiters_timer(ctx);
+        self.tell_waiters(|waiters, key| {
+            let left = change.departures.iter().map(|departure| (departure.member.bytes(), None));
+            let written = (change.writes.iter())
+                .map(|write| (write.member.bytes(), Some(self.shape.layout.deadline(write.score))));
+            waiters.members_changed(key, left.chain(written));
         });
+    }
+
+    pub(super) fn tell_waiters(&self, tell: impl FnOnce(&mut Lines, KeyId)) {
+        if state::has_waiters() {
+            state::with(|state| {
+                if let Some(key) = state.waiters.find_key(self.context().db(), self.name().bytes())
+                {
+                    tell(&mut state.waiters, key);
+                    state.set_waiters_timer(self.context());
+                }
+            });
+        }
+    }
+
+    pub(super) fn tell_key_changed(&self) {
+        let ctx = self.context();
+        state::with(|state| state.key_changed(ctx, ctx.db(), self.name().bytes()));
     }
 }

@@ -29,9 +29,11 @@ impl SetWriter<'_> {
     /// Whether anyone is told which members have expired.
     pub(super) fn needs_names(&mut self) -> bool {
         let name = self.name();
-        self.rule.as_ref().is_some_and(|rule| {
-            rule.notify.always_need_names() || target::has_feed(self.key.context_mut(), name, rule)
-        })
+        self.is_watched
+            || self.rule.as_ref().is_some_and(|rule| {
+                rule.notify.always_need_names()
+                    || target::has_feed(self.key.context_mut(), name, rule)
+            })
     }
 
     /// Removes the orphans among the next few records, from the score `from` on. Returns where to

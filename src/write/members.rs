@@ -9,7 +9,7 @@ use crate::format::time::{Deadline, Millis};
 use crate::plan::{self, AddOutcome, AddRequest, Change, Departure, Plan, Reason, Write};
 use crate::server::{Entry, Str};
 use crate::set::UNNAMED;
-use crate::state::{self, Twin};
+use crate::waiting::lines::CallName;
 
 /// A departure holds its member's value, so many of them are made a few at a time.
 const MAX_DEPARTURE_BYTES: usize = 1024 * 1024;
@@ -38,7 +38,10 @@ impl SetWriter<'_> {
         let outcome = plan::add::add(&mut self.view(), request, &mut change)?;
         self.make(&mut change)?;
         if request.holder != UNNAMED {
-            self.wake_twins(Some(request.member), request.holder);
+            self.wake_resends(CallName::Holder {
+                member: request.member.bytes(),
+                holder: request.holder,
+            });
         }
         Ok(outcome)
     }
@@ -50,14 +53,8 @@ impl SetWriter<'_> {
     }
 
     /// Waiters with this holder or ID are repeats now.
-    pub fn wake_twins(&self, member: Option<&Str>, name: &[u8]) {
-        if state::has_waiters() {
-            let twin = Twin::new(self.context().db(), self.name(), member, name);
-            state::with(|state| {
-                state.waiters.wake_twins(&twin);
-                state.set_waiters_timer(self.context());
-            });
-        }
+    pub fn wake_resends(&self, name: CallName<'_>) {
+        self.tell_waiters(|waiters, key| waiters.wake_named(key, name));
     }
 
     /// [`Self::add`] to a window set, after giving it this window.

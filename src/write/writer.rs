@@ -9,7 +9,7 @@ use crate::rules::Rule;
 use crate::schedule::SetInfo;
 use crate::server::{Context, Mode, Str, WritableKey};
 use crate::set::{SetView, Shape};
-use crate::{config, tracking};
+use crate::{config, state, tracking};
 
 pub struct SetWriter<'c> {
     pub(super) key: WritableKey<'c>,
@@ -17,6 +17,7 @@ pub struct SetWriter<'c> {
     pub(super) shape: Shape,
     pub(super) now: Millis,
     pub(super) rule: Option<Arc<Rule>>,
+    pub(super) is_watched: bool,
     pub(super) found: Found,
 }
 
@@ -41,8 +42,9 @@ impl<'c> SetWriter<'c> {
         now: Millis,
     ) -> Result<Option<Self>> {
         let rule = config::rule_for(ctx.db(), name.bytes());
-        let mut key = WritableKey::new(ctx, name, mode);
-        Ok(Shape::of(&mut key)?.map(|shape| Self { key, shape, now, rule, found: Found::Any }))
+        let is_watched = state::is_watched(ctx, name.bytes());
+        let (mut key, found) = (WritableKey::new(ctx, name, mode), Found::Any);
+        Ok(Shape::of(&mut key)?.map(|shape| Self { key, shape, now, rule, is_watched, found }))
     }
 
     /// The set to add to, which need not exist yet. It must be of the kind of `wanted`, the header
@@ -61,6 +63,7 @@ impl<'c> SetWriter<'c> {
         let rule = config::rule_for(ctx.db(), name.bytes());
         let adopted = || rule.as_ref()?.adopt.map(Shape::adopted);
         let fresh = || adopted().unwrap_or_else(|| Shape::with_header(wanted));
+        let is_watched = state::is_watched(ctx, name.bytes());
         let mut key = WritableKey::new(ctx, name, Mode::Write);
         let (shape, found) = match Shape::of(&mut key)? {
             None => (fresh(), Found::Nothing),
@@ -74,7 +77,7 @@ impl<'c> SetWriter<'c> {
             }
         };
         check_kind(if let Found::Dead(fresh) = found { fresh } else { shape }, wanted, check_rule)?;
-        Ok(Self { key, shape, now, rule, found })
+        Ok(Self { key, shape, now, rule, is_watched, found })
     }
 
     pub fn view(&mut self) -> SetView<'_, 'c> {
@@ -100,7 +103,8 @@ impl<'c> SetWriter<'c> {
 
     /// What the schedule keeps of the set.
     pub fn info(&mut self) -> SetInfo {
-        tracking::info(&mut SetView::new(&mut self.key, self.shape, self.now), self.rule.as_ref())
+        let mut set = SetView::new(&mut self.key, self.shape, self.now);
+        tracking::info(&mut set, self.rule.as_ref(), self.is_watched)
     }
 
     /// Fails unless a client could write to the set now. Commands have been checked already.

@@ -79,7 +79,7 @@ impl Budgets<'_> {
         } else if request.clauses.len() == 1 {
             self.queue.push((request, Waiter::start(self.server, &command)));
         } else if self.queue.is_empty() {
-            // Just when it takes a second place is left open, so it waits alone.
+            // `src/waiting/simulation.rs` has such calls among others. Here it waits alone.
             let waiter = Waiter::start(self.server, &command);
             self.advance(wait - 1);
             waiter.assert_waiting(self.server);
@@ -142,6 +142,10 @@ fn agrees_on_several_keys(setup: Setup, seed: u64) {
                 let key = random.choice(&earlier.clauses).unwrap().key;
                 let amount = random.i64(-scale(key) / 2..2 * scale(key)).max(0);
                 server.check(&settle(&mut budgets.ledger, key, id, amount));
+                let is_refunded = |(waiting, _): &mut (Request, _)| {
+                    amount == 0 && waiting.id == earlier.id && waiting.clauses[0].key == key
+                };
+                budgets.queue.extract_if(.., is_refunded).for_each(|(_, one)| _ = one.refused());
             }
             (16, _) if !budgets.queue.is_empty() => {
                 budgets.queue.remove(random.usize(..budgets.queue.len()));

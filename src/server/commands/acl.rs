@@ -8,37 +8,75 @@ use redis_module::raw::{
     self, REDISMODULE_CMD_KEY_ACCESS as ACCESS, REDISMODULE_CMD_KEY_UPDATE as UPDATE,
 };
 
-use super::blocking::{Ticket, client_id};
-use super::declare::{Access, Command};
+use super::categories;
+use super::declare::{Access, Command, Keys};
 use crate::error::{Error, Result};
+use crate::server::context::ClientId;
 use crate::server::keyspace::native::Reads;
+use crate::server::version::is_7_2_or_later;
 use crate::server::{CallReply, Context, Native, OK, OwnedStr, Str};
 
-pub(super) struct User(NonNull<raw::RedisModuleUser>);
+/// A connection, and the name of the ACL user that it had.
+pub struct Caller {
+    pub client: ClientId,
+    pub user: Box<[u8]>,
+}
+
+/// The server frees a user when it is deleted, so this must not outlive the callback. It is not `Send`.
+pub struct User(
+    /// `None` for a user that another module keeps.
+    Option<NonNull<raw::RedisModuleUser>>,
+);
 
 impl User {
     /// `None` for a user that another module keeps.
-    pub fn named(name: &Str) -> Option<Self> {
+    fn named(name: &Str) -> Option<Self> {
         // SAFETY: the name is live. The result is null, or a handle that is ours to free.
-        NonNull::new(unsafe { api!(RedisModule_GetModuleUserFromUserName)(name.raw()) }).map(Self)
+        let user = unsafe { api!(RedisModule_GetModuleUserFromUserName)(name.raw()) };
+        NonNull::new(user).map(|user| Self(Some(user)))
     }
 
     /// `args` must fit the command's arity.
-    pub fn may_run(&self, command: &CStr, args: impl IntoIterator<Item = OwnedStr>) -> bool {
-        let mut argv = Vec::from_iter([OwnedStr::new(command.to_bytes())].into_iter().chain(args));
-        // SAFETY: the user and the `argv.len()` strings are live. An `OwnedStr` is its pointer.
+    fn may_run(&self, command: &CStr, mut args: Vec<OwnedStr>) -> bool {
+        // Only the module that keeps a user can say more than it did when the command arrived.
+        let Some(user) = self.0 else { return true };
+        args.insert(0, OwnedStr::new(command.to_bytes()));
+        // SAFETY: the user and the `args.len()` strings are live. An `OwnedStr` is its pointer.
         unsafe {
             let check = api!(RedisModule_ACLCheckCommandPermissions);
-            check(self.0.as_ptr(), argv.as_mut_ptr().cast(), argv.len() as c_int) == OK
+            check(user.as_ptr(), args.as_mut_ptr().cast(), args.len() as c_int) == OK
         }
+    }
+
+    /// Fails unless the user may run `command` on `keys`. A check of the keys alone would also pass
+    /// on a selector that is for another command.
+    pub fn check(&self, command: &Command, keys: &[&Str]) -> Result<()> {
+        let count = OwnedStr::integer(keys.len() as i64);
+        let is_counted = matches!(command.keys, Keys::Counted | Keys::CountedThenOptions);
+        let mut args = Vec::from_iter(is_counted.then(|| count.clone()));
+        args.extend(keys.iter().map(|key| key.hold()));
+        // The other arguments mean nothing to an ACL, but there must be enough of them.
+        args.resize(args.len().max(command.arity.unsigned_abs() as usize - 1), count);
+        match self.may_run(command.name, args) {
+            false => Err(Error::PermissionLost),
+            true if is_7_2_or_later() => Ok(()),
+            true => self.check_categories(command, keys),
+        }
+    }
+
+    fn check_categories(&self, command: &Command, keys: &[&Str]) -> Result<()> {
+        categories::check(command, keys, |name, args| self.may_run(name, args))
     }
 
     fn check_keys(&self, keys: &[&Str], access: Access) -> Result<()> {
         let flags = access.key_flags() & (ACCESS | UPDATE);
         // SAFETY: the user and the key are live.
-        let allows = |key: &&Str| unsafe {
-            api!(RedisModule_ACLCheckKeyPermissions)(self.0.as_ptr(), key.raw(), flags as c_int)
-        } == OK;
+        let allows = |key: &&Str| {
+            self.0.is_some_and(|user| unsafe {
+                api!(RedisModule_ACLCheckKeyPermissions)(user.as_ptr(), key.raw(), flags as c_int)
+                    == OK
+            })
+        };
         match (keys.iter().all(allows), flags & UPDATE) {
             (true, _) => Ok(()),
             (false, 0) => Err(Error::NoPermission),
@@ -49,41 +87,43 @@ impl User {
 
 impl Drop for User {
     fn drop(&mut self) {
-        // SAFETY: the handle is ours, and not used again.
-        unsafe { api!(RedisModule_FreeModuleUser)(self.0.as_ptr()) };
+        if let Some(user) = self.0 {
+            // SAFETY: the handle is ours, and not used again.
+            unsafe { api!(RedisModule_FreeModuleUser)(user.as_ptr()) };
+        }
     }
 }
 
 impl Context {
+    /// Does for Redis 7.0 what later servers do themselves: see [`categories`].
+    pub fn check_categories(&mut self, command: &Command, args: &[&Str]) -> Result<()> {
+        if is_7_2_or_later() {
+            return Ok(());
+        }
+        let user = self.user_name().ok().flatten().and_then(|name| User::named(&name));
+        user.map_or(Ok(()), |user| user.check_categories(command, command.keys.find(args)))
+    }
+
     /// Fails unless the caller's ACL user has this access to every one of `keys`.
     pub fn check_key_permissions(&mut self, keys: &[&Str], access: Access) -> Result<()> {
         let Some(name) = self.user_name()? else { return Ok(()) };
         User::named(&name).ok_or(Error::NoPermission)?.check_keys(keys, access)
     }
 
-    /// Fails if a blocked client's user may no longer run its command.
-    pub fn check_blocked_client(
-        &self,
-        ticket: Ticket,
-        command: &Command,
-        args: &[&Str],
-    ) -> Result<()> {
-        let name = client_id(ticket).and_then(|id| self.user_of_connection(id));
-        // Only the module that keeps a user can say more than it did when the command arrived.
-        let Some(user) = name.and_then(|name| User::named(&name)) else { return Ok(()) };
-        user.check_keys(command.keys.find(args), command.access)?;
-        let command_name = OwnedStr::new(command.name.to_bytes());
-        let mut argv: Vec<_> = [&*command_name].iter().chain(args).map(|arg| arg.raw()).collect();
-        // SAFETY: the user and the `argv.len()` strings are live, and are a command of ours that
-        // has passed the server's check of its arity.
-        let status = unsafe {
-            let check = api!(RedisModule_ACLCheckCommandPermissions);
-            check(user.0.as_ptr(), argv.as_mut_ptr(), argv.len() as c_int)
-        };
-        if status == OK { Ok(()) } else { Err(Error::PermissionLost) }
+    /// Not for a script, which has no connection.
+    pub fn caller(&self) -> Caller {
+        let (client, name) = (self.client_id(), self.user_of_connection(self.client_id()));
+        Caller { client, user: name.map(|name| name.bytes().into()).unwrap_or_default() }
     }
 
-    fn user_of_connection(&self, client_id: u64) -> Option<OwnedStr> {
+    /// `None` if the connection has gone, or has another user by now. Between `ACL DELUSER` and the
+    /// close, that is `default`.
+    pub fn user_of(&self, caller: &Caller) -> Option<User> {
+        let name = self.user_of_connection(caller.client)?;
+        (*name.bytes() == *caller.user).then(|| User::named(&name).unwrap_or(User(None)))
+    }
+
+    fn user_of_connection(&self, client_id: ClientId) -> Option<OwnedStr> {
         // SAFETY: the context is valid. The result is null, or a string that is ours to free.
         unsafe {
             let name = api!(RedisModule_GetClientUserNameById)(self.raw, client_id);
@@ -106,7 +146,7 @@ impl Context {
     }
 
     /// `None` for a caller that ACLs do not apply to: the AOF, the primary or another module.
-    pub(super) fn user_name(&mut self) -> Result<Option<OwnedStr>> {
+    fn user_name(&mut self) -> Result<Option<OwnedStr>> {
         if let Some(name) = self.user_of_connection(self.client_id()) {
             return Ok(Some(name));
         }

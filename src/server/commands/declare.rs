@@ -29,9 +29,13 @@ pub enum Access {
     /// Reveals only size or membership, like `SCARD`.
     Inspect,
     Read,
+    /// The same, and it can block the client.
+    WaitToRead,
     /// Reads the names of keys, like `SCAN`.
     ListKeys,
     Add,
+    /// It may add or only remove, so the handler checks `maxmemory` itself.
+    Adjust,
     AddAndRead,
     /// The same, and it can block the client.
     Wait,
@@ -48,8 +52,8 @@ impl Access {
         };
         match self {
             Self::Inspect | Self::ListKeys => RO,
-            Self::Read => RO | ACCESS,
-            Self::Add => RW | UPDATE,
+            Self::Read | Self::WaitToRead => RO | ACCESS,
+            Self::Add | Self::Adjust => RW | UPDATE,
             Self::AddAndRead | Self::Wait => RW | UPDATE | ACCESS,
             Self::Remove => RW | DELETE,
             Self::RemoveAndRead => RW | DELETE | ACCESS,
@@ -60,10 +64,11 @@ impl Access {
     pub(in crate::server) fn class(self) -> (&'static str, &'static CStr) {
         match self {
             Self::Inspect | Self::Read => ("readonly", c"read sortedset"),
+            Self::WaitToRead => ("readonly blocking", c"read sortedset blocking"),
             Self::ListKeys => ("readonly", c"read sortedset keyspace"),
             Self::Add | Self::AddAndRead => ("write deny-oom", c"write sortedset"),
             Self::Wait => ("write deny-oom blocking", c"write sortedset blocking"),
-            Self::Remove | Self::RemoveAndRead => ("write", c"write sortedset"),
+            Self::Adjust | Self::Remove | Self::RemoveAndRead => ("write", c"write sortedset"),
         }
     }
 }

@@ -30,6 +30,13 @@ impl Context {
         };
     }
 
+    /// Makes the server's `WAIT` on this connection cover all that has been written so far. From 7.2
+    /// on, it covers only what came before the connection's own last write.
+    pub fn cover_by_wait(&self) {
+        // SAFETY: the context is valid, and `A` is a flag.
+        unsafe { api!(RedisModule_Replicate)(self.raw, c"PING".as_ptr(), c"A".as_ptr()) };
+    }
+
     /// While it is on, [`Module::on_primary_message`] gets the messages.
     pub fn listen_to_primary(&self, on: bool) {
         FILTER.switch(self, on);

@@ -1,6 +1,6 @@
 //! Commands, from their declaration to their reply.
 
-mod acl;
+pub mod acl;
 pub mod blocking;
 mod categories;
 pub mod declare;

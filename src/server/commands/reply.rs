@@ -5,7 +5,7 @@ use std::ffi::{CString, c_long};
 
 use redis_module::raw;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::server::{CallReply, Context, OwnedStr, Str, Suffix, guarded};
 
 pub enum Reply {
@@ -23,7 +23,16 @@ pub enum Reply {
 
 impl Reply {
     pub fn text(text: &str) -> Self {
-        Self::Bulk(OwnedStr::new(text))
+        Self::bytes(text)
+    }
+
+    pub fn bytes(bytes: impl AsRef<[u8]>) -> Self {
+        Self::Bulk(OwnedStr::new(bytes))
+    }
+
+    /// For inside a list, where a real error makes some clients throw.
+    pub fn error_as_text(error: Error) -> Self {
+        Self::bytes(error.line())
     }
 }
 
@@ -58,13 +67,14 @@ pub struct Replies {
     pub(super) owed: usize,
     /// In RESP3, how many cells go into each row's own array.
     row_width: Option<usize>,
+    keeps_rows_flat: bool,
     unchecked_bytes: usize,
 }
 
 impl Replies {
     /// The result must be finished within the callback. It is not `Send`.
     pub(super) fn to(ctx: &Context) -> Self {
-        Self { ctx: ctx.raw, owed: 1, row_width: None, unchecked_bytes: 0 }
+        Self { ctx: ctx.raw, owed: 1, row_width: None, keeps_rows_flat: false, unchecked_bytes: 0 }
     }
 
     /// Counts one element, and the `promised` ones that are to follow it.
@@ -87,9 +97,15 @@ impl Replies {
     pub fn rows(&mut self, count: usize, width: usize) {
         // SAFETY: the context is valid.
         let flags = || unsafe { api!(RedisModule_GetContextFlags)(self.ctx) } as u32;
-        let nested = width > 1 && flags() & raw::REDISMODULE_CTX_FLAGS_RESP3 != 0;
+        let nested =
+            width > 1 && !self.keeps_rows_flat && flags() & raw::REDISMODULE_CTX_FLAGS_RESP3 != 0;
         self.row_width = nested.then_some(width);
         self.array(if nested { count } else { count * width });
+    }
+
+    /// For a reply that is to be the same in RESP2 and RESP3.
+    pub fn keep_rows_flat(&mut self) {
+        self.keeps_rows_flat = true;
     }
 
     pub fn row(&mut self) {
@@ -170,7 +186,7 @@ impl Replies {
         guarded(|| {
             if let Err(error) = outcome {
                 // An error's text has users' bytes only in escaped form.
-                let line = CString::new(format!("{} {error}", error.code())).unwrap_or_default();
+                let line = CString::new(error.line()).unwrap_or_default();
                 // SAFETY: the context is valid, and the server copies the line.
                 unsafe { api!(RedisModule_ReplyWithError)(self.count(0), line.as_ptr()) };
             }

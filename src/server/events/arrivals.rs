@@ -30,6 +30,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
+use super::callbacks::callbacks;
 use super::filter::Filter;
 use crate::server::{Context, Global, OK, Str, guarded};
 
@@ -42,6 +43,9 @@ const ARRIVING_COMMANDS: [(&str, c_int); 6] = [
     ("RESTORE", 1),
     ("RESTORE-ASKING", 1),
 ];
+
+/// No event tells of these either, and a watch has to know when its key will go.
+const TTL_COMMANDS: [&str; 4] = ["EXPIRE", "PEXPIRE", "EXPIREAT", "PEXPIREAT"];
 
 const TRANSACTION_ENDS: [&str; 3] = ["EXEC", "DISCARD", "RESET"];
 
@@ -132,8 +136,13 @@ unsafe extern "C" fn before_command(filter: *mut raw::RedisModuleCommandFilterCt
                 queued.map(|queued| queued.into_iter().for_each(|name| noted.about_to_run(name)))
             });
         }
-        let (_, position) = ARRIVING_COMMANDS.into_iter().find(|(name, _)| is(name))?;
-        let name = arg(position)?.into();
+        let name = match ARRIVING_COMMANDS.into_iter().find(|(name, _)| is(name)) {
+            Some((_, position)) => arg(position)?.into(),
+            None if TTL_COMMANDS.into_iter().any(is) => {
+                arg(1).filter(|name| (callbacks().is_watched)(name))?.into()
+            }
+            None => return None,
+        };
         with_noted(|noted| match is_in_multi(client()) {
             true => noted.queued.entry(client()).or_default().push(name),
             false => noted.about_to_run(name),

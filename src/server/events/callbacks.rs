@@ -3,15 +3,17 @@
 
 use super::kinds::Timer;
 use crate::error::Result;
-use crate::server::{Context, Global, Reply};
+use crate::server::{ClientId, Context, Global, Replies};
 
 #[derive(Clone, Copy)]
 pub(in crate::server) struct Callbacks {
     pub on_timer: fn(&mut Context, Timer),
     pub after_command: fn(&mut Context),
     pub before_sleep: fn(),
-    pub on_unblocked: fn(&mut Context, u64) -> Option<Result<Reply>>,
-    pub on_client_gone: fn(&Context, u64),
+    pub on_unblocked: fn(&mut Context, &mut Replies, u64) -> Option<Result<()>>,
+    pub on_blocked_client_gone: fn(&Context, u64),
+    pub is_watched: fn(&[u8]) -> bool,
+    pub on_disconnected: fn(&Context, ClientId),
 }
 
 static CALLBACKS: Global<Option<Callbacks>> = Global::new(None);

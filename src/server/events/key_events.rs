@@ -17,6 +17,9 @@ const REDIS_NOTIFY_TYPE_CHANGED: c_int = 1 << 16;
 /// The handler for [`Context::watch_overwrites`] to subscribe, where that is needed and not yet done.
 static OVERWRITE_HANDLER: Global<raw::RedisModuleNotificationFunc> = Global::new(None);
 
+/// The same, for [`Context::report_other_types`].
+static OTHER_TYPES_HANDLER: Global<raw::RedisModuleNotificationFunc> = Global::new(None);
+
 /// During a load whose events do not tell what the databases will hold.
 pub(super) static LOAD_IS_UNSEEN: AtomicBool = AtomicBool::new(false);
 
@@ -34,6 +37,7 @@ pub(in crate::server) fn subscribe<M: Module>(ctx: &Context) {
     ctx.subscribe_to(classes, handler);
     let sees_overwrites = type_changed != 0 || has_generic_event_bug();
     OVERWRITE_HANDLER.with(|kept| *kept = handler.filter(|_| !sees_overwrites));
+    OTHER_TYPES_HANDLER.with(|kept| *kept = Some(on_other_type::<M>));
 }
 
 impl Context {
@@ -46,6 +50,25 @@ impl Context {
                 | raw::REDISMODULE_NOTIFY_LIST;
             self.subscribe_to(classes, Some(handler));
         }
+    }
+
+    /// Makes sure of an event whenever a key comes to hold anything but a sorted set. That taxes the
+    /// creation of every key, until the server stops.
+    pub fn report_other_types(&self) {
+        let Some(handler) = OTHER_TYPES_HANDLER.with(Option::take) else { return };
+        self.watch_overwrites();
+        // `MOVE` raises `new` in another database, which would set off the bug.
+        let classes = match has_generic_event_bug() {
+            false => raw::REDISMODULE_NOTIFY_NEW,
+            true => {
+                raw::REDISMODULE_NOTIFY_STRING
+                    | raw::REDISMODULE_NOTIFY_LIST
+                    | raw::REDISMODULE_NOTIFY_SET
+                    | raw::REDISMODULE_NOTIFY_HASH
+                    | raw::REDISMODULE_NOTIFY_STREAM
+            }
+        };
+        self.subscribe_to(classes, Some(handler));
     }
 
     fn subscribe_to(&self, classes: c_int, handler: raw::RedisModuleNotificationFunc) {
@@ -68,6 +91,20 @@ pub(in crate::server) fn on_key_unlinked<M: Module>(ctx: &mut Context, subevent:
             M::on_key_event(ctx, KeyEvent::Gone, key);
         }
     }
+}
+
+unsafe extern "C" fn on_other_type<M: Module>(
+    ctx: *mut raw::RedisModuleCtx,
+    _: c_int,
+    _: *const c_char,
+    key: *mut raw::RedisModuleString,
+) -> c_int {
+    if !is_own_write(key) {
+        // SAFETY: the server passes this call's context, and a key name that lives for the call.
+        let (mut ctx, key) = unsafe { (Context::new(ctx), Str::from_raw(key)) };
+        guarded(|| M::on_key_event(&mut ctx, KeyEvent::MaybeOtherType, key));
+    }
+    OK
 }
 
 unsafe extern "C" fn on_key_event<M: Module>(

@@ -45,6 +45,9 @@ pub enum KeyEvent<'a> {
     /// The value may be going to another name or database, and no `Renamed` will say where.
     /// `Gone` follows.
     MaybeMoved,
+    /// The key has been created or, on some servers, holds another type and has been written. It
+    /// comes only after `Context::report_other_types`. The key must not be opened.
+    MaybeOtherType,
     /// The key has been given a TTL. Not every server says so.
     TtlSet,
     /// The key must not be opened.

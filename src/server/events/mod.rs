@@ -3,6 +3,7 @@
 pub mod after_command;
 pub mod arrivals;
 pub mod callbacks;
+mod disconnections;
 pub mod filter;
 pub mod key_events;
 pub mod kinds;

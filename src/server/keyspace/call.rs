@@ -10,7 +10,7 @@ use redis_module::raw::{self, RedisModuleCallReply};
 use super::native::{Native, REQUIRED, Reads, Writes};
 use super::own_writes::ignoring_events_on;
 use crate::db::Db;
-use crate::error::{Error, Quoted, Result};
+use crate::error::{Error, Result};
 use crate::format::header;
 use crate::server::version::is_7_2_or_later;
 use crate::server::{Context, OwnedStr, Str};
@@ -159,9 +159,7 @@ impl CallReply {
     /// Looks at the first byte only: asking for the type would parse a reply that may be large.
     pub(in crate::server) fn checked(self) -> Result<Self> {
         match self.protocol() {
-            [b'-', message @ ..] => {
-                Err(Error::Refused(Quoted::new(message.trim_ascii()).to_string()))
-            }
+            [b'-', message @ ..] => Err(Error::from_native(message.trim_ascii())),
             _ => Ok(self),
         }
     }

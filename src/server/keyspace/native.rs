@@ -30,6 +30,7 @@ macro_rules! natives {
 natives! {
     Reads:
     CLIENT = c"CLIENT",
+        CLUSTER = c"CLUSTER",
     EXISTS = c"EXISTS",
     HELLO = c"HELLO",
     INFO = c"INFO",

@@ -23,10 +23,11 @@ impl<'c> WritableKey<'c> {
 
     /// `Some(true)` if the member is new, `Some(false)` if its score changed, else `None`.
     pub fn zadd(&mut self, score: f64, member: &Str) -> Option<bool> {
-        let mut flags = 0;
+        let (key, mut flags) = (self.open()?, 0);
         // SAFETY: the handle is open and no `Walk` borrows it. The server checks type and mode.
-        let status =
-            unsafe { api!(RedisModule_ZsetAdd)(self.open()?, score, member.raw(), &mut flags) };
+        let status = ignoring_events_on(self.name(), || unsafe {
+            api!(RedisModule_ZsetAdd)(key, score, member.raw(), &mut flags)
+        });
         let flags = if status == OK { flags as u32 } else { 0 };
         let added = flags & raw::REDISMODULE_ZADD_ADDED != 0;
         (added || flags & raw::REDISMODULE_ZADD_UPDATED != 0).then_some(added)

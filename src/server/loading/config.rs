@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::ptr::{from_ref, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
-use redis_module::raw::{RedisModuleCtx, RedisModuleString};
+use redis_module::raw::{REDISMODULE_CONFIG_MEMORY, RedisModuleCtx, RedisModuleString};
 
 use crate::server::{Context, ERR, Event, Global, Loader, Module, OK, OwnedStr, Str, guarded};
 
@@ -65,12 +65,18 @@ pub struct NumberConfig {
     name: &'static CStr,
     default: i64,
     range: RangeInclusive<i64>,
+    flags: u32,
     value: AtomicI64,
 }
 
 impl NumberConfig {
     pub const fn new(name: &'static CStr, default: i64, range: RangeInclusive<i64>) -> Self {
-        Self { name, default, range, value: AtomicI64::new(default) }
+        Self { name, default, range, flags: 0, value: AtomicI64::new(default) }
+    }
+
+    /// It can be written with a unit, as `maxmemory` can.
+    pub const fn bytes(name: &'static CStr, default: i64, range: RangeInclusive<i64>) -> Self {
+        Self { flags: REDISMODULE_CONFIG_MEMORY, ..Self::new(name, default, range) }
     }
 
     pub fn get(&self) -> i64 {
@@ -101,7 +107,7 @@ impl NumberConfig {
                 ctx,
                 name,
                 self.default,
-                0,
+                self.flags,
                 min,
                 max,
                 Some(get),

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use redis_module::raw;
 
 use super::{info, unload};
-use crate::server::commands::blocking::{forget_blocked_clients, unblock_deferred};
+use crate::server::commands::blocking::unblock_deferred;
 use crate::server::commands::from_primary;
 use crate::server::commands::register::register;
 use crate::server::events::callbacks::{Callbacks, set_callbacks};
@@ -52,7 +52,7 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
     }
     check_version(server_version())?;
     if argc != 0 {
-        return Err("it takes no arguments: use the configs expset.rules, expset.active-expire and expset.slice-us".into());
+        return Err("it takes no arguments: use the configs expset.rules, expset.active-expire, expset.slice-us and expset.inbox-memory".into());
     }
     if let Some(name) = loader.ctx.missing_native() {
         return Err(format!(
@@ -82,7 +82,9 @@ fn load<M: Module>(loader: &mut Loader<M>, argc: c_int) -> Result<(), String> {
         after_command: M::after_command,
         before_sleep: unblock_deferred,
         on_unblocked: M::on_unblocked,
-        on_client_gone: M::on_client_gone,
+        on_blocked_client_gone: M::on_blocked_client_gone,
+        is_watched: M::is_watched,
+        on_disconnected: M::on_disconnected,
     });
     server_events::subscribe::<M>(&loader.ctx);
     unload::await_end_of_load(&loader.ctx);
@@ -112,10 +114,7 @@ pub fn on_unload<M: Module>() -> c_int {
 }
 
 fn release<M: Module>() {
-    guarded(|| {
-        M::on_load_failed();
-        forget_blocked_clients();
-    });
+    guarded(M::on_load_failed);
 }
 
 #[cfg(test)]

@@ -1,0 +1,68 @@
+//! One inbox's unread messages, oldest first.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::format::time::Millis;
+use crate::key_table::KeyId;
+use crate::server::Reply;
+
+pub enum Message {
+    /// Its members are read when it is received.
+    Snapshot(KeyId),
+    /// All inboxes that watch the key share it.
+    Change(KeyId, Arc<Change>),
+    /// How a wait ended, and the bytes that were kept for it.
+    Outcome(Box<Reply>, usize),
+}
+
+pub struct Change {
+    pub event: &'static str,
+    pub member: Box<[u8]>,
+    pub value: Option<Box<[u8]>>,
+    pub at: Millis,
+    /// Whether the member expired by the passing of time, and so has not been live since `at`.
+    pub lapsed: bool,
+}
+
+impl Change {
+    /// Roughly the memory that it takes, with its place in a queue.
+    pub fn bytes(&self) -> usize {
+        160 + self.member.len() + self.value.as_deref().map_or(0, <[u8]>::len)
+    }
+}
+
+/// A message's place in its queue. It is never 0.
+pub type Position = u64;
+
+/// Each watch's messages are chained, newest first, so that dropping them costs nothing for the others.
+#[derive(Default)]
+pub struct Queue {
+    messages: BTreeMap<Position, (Message, Position)>,
+    last: Position,
+}
+
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.messages.is_empty()
+    }
+
+    /// `chain` is the position of the watch's newest message, or 0.
+    pub fn push(&mut self, message: Message, chain: &mut Position) {
+        self.last += 1;
+        self.messages.insert(self.last, (message, std::mem::replace(chain, self.last)));
+    }
+
+    pub fn pop(&mut self) -> Option<Message> {
+        self.messages.pop_first().map(|(_, (message, _))| message)
+    }
+
+    /// Takes out the unread messages of a chain.
+    pub fn remove_chain(&mut self, mut chain: Position) -> impl Iterator<Item = Message> {
+        std::iter::from_fn(move || {
+            let (message, earlier) = self.messages.remove(&chain)?;
+            chain = earlier;
+            Some(message)
+        })
+    }
+}
