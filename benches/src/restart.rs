@@ -36,4 +36,5 @@ pub fn run(report: &mut Report) {
         "From a restart until every set is found | {found:.2} s, {:.1}x the time until it serves | ",
         found / serving
     ));
+    report.row(&format!("CPU until then | {:.2} s | {:.2} s", before[0], before[1]));
 }
