@@ -6,6 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::jobs::{self, Job};
+use crate::keys::TAGS;
 use crate::router::{EntryPort, Router};
 use crate::topology::Topology;
 
@@ -57,10 +58,19 @@ impl Load {
         paused.iter_mut().for_each(|worker| worker.router.disconnect());
     }
 
+    /// It ends by closing every inbox, of which nothing may then be left.
     pub fn audit(&self, topology: &dyn Topology) {
         let mut paused = [pause(&self.modelled), pause(&self.others)];
         topology.await_replicas();
-        paused.iter_mut().flatten().for_each(|worker| worker.job.audit(topology));
+        for tag in TAGS {
+            let [_, replica] = topology.copies_of(tag);
+            jobs::check_no_inboxes(replica);
+        }
+        for worker in paused.iter_mut().flatten() {
+            worker.job.audit(topology);
+            worker.router.disconnect();
+        }
+        topology.nodes().iter().for_each(jobs::check_no_inboxes);
     }
 }
 

@@ -1,4 +1,5 @@
-//! Mixed load with kills, failovers and resharding, against a model. The argument is how many minutes.
+//! Mixed load with kills, failovers and resharding, against a model. The argument is how many minutes,
+//! such as 5 or 0.3.
 //!
 //! A primary with a replica has the first part of the time, and a cluster the rest. In both:
 //!
@@ -6,6 +7,7 @@
 //! the jobs run, each on a thread -> a fault -> the jobs pause, and audit the servers -> again
 //! ```
 
+mod connection;
 mod jobs;
 mod keys;
 mod load;
@@ -28,24 +30,28 @@ const PAIR_SHARE: f64 = 0.4;
 const CYCLE: Duration = Duration::from_secs(8);
 /// With fewer, the memory could not rise twice.
 const MIN_CYCLES: u32 = 5;
+/// However short the run, a cluster has both kinds of reshard, a kill and a failover.
+const MIN_CLUSTER_FAULTS: usize = 4;
 const LOAD_BEFORE_FAULT: Duration = Duration::from_millis(500);
 
-/// Injects at least one fault, and more until `end`.
-fn soak(topology: &mut impl Topology, end: Instant) {
+/// Injects at least `min_faults`, and more until `end`.
+fn soak(topology: &mut impl Topology, min_faults: usize, end: Instant) {
     let load = Load::start(topology.entry());
-    loop {
+    for faults in 1.. {
         let started = Instant::now();
         keys::TAGS.iter().for_each(|tag| force_io_threads(topology.copies_of(tag)[0], true));
         std::thread::sleep(LOAD_BEFORE_FAULT);
         let fault = topology.inject_fault(&load);
         topology.nodes().iter().for_each(|node| force_io_threads(node, false));
+        let loaded = started.elapsed();
         load.audit(topology);
         println!(
-            "{fault}: {:.1} s, {} writes so far",
-            started.elapsed().as_secs_f64(),
+            "{fault}: {:.1} s and an audit of {:.1} s, {} writes so far",
+            loaded.as_secs_f64(),
+            (started.elapsed() - loaded).as_secs_f64(),
             tally::WRITES.get()
         );
-        if Instant::now() + started.elapsed() / 2 >= end {
+        if faults >= min_faults && Instant::now() + started.elapsed() / 2 >= end {
             return;
         }
     }
@@ -56,7 +62,7 @@ fn soak_pair(time: Duration) {
     let cycles = MIN_CYCLES.max(time.div_duration_f64(CYCLE) as u32);
     let mut memory = Vec::new();
     for cycle in 1..=cycles {
-        soak(&mut pair, started + time * cycle / cycles);
+        soak(&mut pair, 1, started + time * cycle / cycles);
         let bytes = pair.resting_memory();
         println!("at rest: {bytes} bytes");
         memory.push(bytes);
@@ -67,7 +73,7 @@ fn soak_pair(time: Duration) {
     }
     // In whole KiB, because the server's index of its backlog varies by some 100 bytes.
     tally::MEMORY_GROWTH.add(leaked_bytes(&memory) / 1024);
-    topology::assert_io_threads_ran(pair.nodes());
+    topology::read_counters(pair.nodes());
 }
 
 fn main() -> ExitCode {
@@ -77,7 +83,7 @@ fn main() -> ExitCode {
     let end = Instant::now() + time;
     soak_pair(time.mul_f64(PAIR_SHARE));
     let mut shards = Shards::start();
-    soak(&mut shards, end);
-    topology::assert_io_threads_ran(shards.nodes());
+    soak(&mut shards, MIN_CLUSTER_FAULTS, end);
+    topology::read_counters(shards.nodes());
     tally::report()
 }

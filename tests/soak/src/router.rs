@@ -1,21 +1,21 @@
 //! A pipelining client that follows redirections, and outlives its servers.
 
 use std::collections::{BTreeMap, btree_map::Entry};
-use std::io::Write;
-use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 use std::time::Duration;
 
 use harness::{Reply, pack};
 
+use crate::connection::Connection;
 use crate::keys::tag_of;
 
 const MAX_REDIRECTIONS: usize = 4;
-const TIMEOUT: Duration = Duration::from_secs(60);
 /// Errors which say that the command did not run, and may later.
-const REFUSALS: [&str; 7] =
-    ["UNBLOCKED", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "LOADING", "MOVED", "ASK"];
+const REFUSALS: [&str; 8] =
+    ["UNBLOCKED", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "LOADING", "MOVED", "ASK", "NOINBOX"];
+/// In a command, this stands for the router's inbox on the node that the command goes to.
+pub const INBOX: &str = "<inbox>";
 
 pub type Command = Vec<String>;
 
@@ -49,6 +49,12 @@ impl EntryPort {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Inbox {
+    pub port: u16,
+    pub name: String,
+}
+
 struct Request {
     index: usize,
     asking: bool,
@@ -58,9 +64,10 @@ pub struct Router {
     pub entry: EntryPort,
     /// The port for each hash tag, as `MOVED` has told it.
     owners: BTreeMap<&'static str, u16>,
-    connections: BTreeMap<u16, (TcpStream, redis::Parser)>,
+    connections: BTreeMap<u16, Connection>,
     /// The port of each round trip that the last pipeline took.
     route: Vec<u16>,
+    last_inbox: Option<Inbox>,
 }
 
 impl Router {
@@ -70,6 +77,7 @@ impl Router {
             owners: BTreeMap::new(),
             connections: BTreeMap::new(),
             route: Vec::new(),
+            last_inbox: None,
         }
     }
 
@@ -86,10 +94,36 @@ impl Router {
     /// As a client does whose reply is lost. The command may run or not.
     pub fn send_and_hang_up(&mut self, command: &Command) {
         let port = self.port_for(tag_of(&command.concat()));
-        if let Some((mut socket, _)) = self.connections.remove(&port) {
-            _ = socket.write_all(&pack(command));
+        if let Some(mut connection) = self.connections.remove(&port) {
+            connection.send(&pack(command));
             std::thread::sleep(Duration::from_millis(fastrand::u64(..5)));
         }
+    }
+
+    /// The one that [`INBOX`] last stood for.
+    pub fn last_inbox(&self) -> Inbox {
+        self.last_inbox.clone().unwrap()
+    }
+
+    /// Runs a command on the inbox's own connection, with no redirection. `None` if the inbox has ended.
+    pub fn run_beside(&mut self, inbox: &Inbox, command: &Command) -> Option<Reply> {
+        let connection = self.connections.get_mut(&inbox.port);
+        let reply = connection.filter(|it| it.inbox.as_ref() == Some(&inbox.name))?.run(command);
+        if reply.is_none() {
+            self.disconnect();
+        }
+        reply
+    }
+
+    /// The inbox's messages, or `None` if it has ended.
+    pub fn receive(&mut self, inbox: &Inbox, seconds: f64) -> Option<Vec<Reply>> {
+        let receive = command(&format!("EXPSET.RECEIVE {} WAIT {seconds}", inbox.name));
+        let reply = self.run_beside(inbox, &receive)?;
+        if !ran(&receive, &reply) {
+            self.connections.remove(&inbox.port);
+            return None;
+        }
+        Some(reply.items())
     }
 
     fn port_for(&self, tag: &str) -> u16 {
@@ -140,28 +174,28 @@ impl Router {
         requests: &[Request],
         commands: &[Command],
     ) -> Option<Vec<(usize, Reply)>> {
-        let (socket, parser) = match self.connections.entry(port) {
+        let connection = match self.connections.entry(port) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let socket = TcpStream::connect(("127.0.0.1", port)).ok()?;
-                socket.set_nodelay(true).ok()?;
-                socket.set_read_timeout(Some(TIMEOUT)).ok()?;
-                entry.insert((socket, redis::Parser::new()))
-            }
+            Entry::Vacant(entry) => entry.insert(Connection::open(port)?),
         };
         let mut bytes = Vec::new();
         for request in requests {
             if request.asking {
                 bytes.extend(pack(&["ASKING"]));
             }
-            bytes.extend(pack(&commands[request.index]));
+            let mut words = Vec::from_iter(&commands[request.index]);
+            if let Some(word) = words.iter_mut().find(|word| **word == INBOX) {
+                *word =
+                    &self.last_inbox.insert(Inbox { port, name: connection.open_inbox()? }).name;
+            }
+            bytes.extend(pack(&words));
         }
-        socket.write_all(&bytes).ok()?;
+        connection.send(&bytes)?;
         let mut receive = |request: &Request| {
             if request.asking {
-                parser.parse_value(&*socket).ok()?;
+                connection.receive()?;
             }
-            Some((request.index, Reply(parser.parse_value(&*socket).ok()?)))
+            Some((request.index, connection.receive()?))
         };
         requests.iter().map(&mut receive).collect()
     }

@@ -10,6 +10,10 @@ pub static WRITES: Count = Count::new("writes checked");
 pub static EXAMPLES: Count = Count::new("runs of the README's example");
 pub static SNAPSHOTS: Count = Count::new("snapshots");
 pub static ENTRIES: Count = Count::new("feed entries read");
+pub static MESSAGES: Count = Count::new("messages to watchers");
+pub static FORCED_SNAPSHOTS: Count = Count::new("snapshots forced by a full inbox, at least");
+pub static INBOX_OUTCOMES: Count = Count::new("waits that ended by inbox");
+pub static DESERTIONS: Count = Count::new("waits whose inbox ended first");
 pub static GRANTS: Count = Count::new("leases granted");
 pub static WAITS: Count = Count::new("waits checked for their order");
 pub static SETTLEMENTS: Count = Count::new("settlements checked");
@@ -31,6 +35,9 @@ pub static OVERTAKEN: Count = Count::new("waiters overtaken");
 pub static ASLEEP: Count = Count::new("waiters left asleep");
 pub static STALE_TOKENS: Count = Count::new("tokens that did not rise");
 pub static LEAKED_WAITERS: Count = Count::new("waiters leaked");
+pub static WRONG_COPIES: Count = Count::new("copies that differ");
+pub static UNHEARD: Count = Count::new("grants that reach nobody");
+pub static LEAKED_INBOXES: Count = Count::new("inboxes leaked");
 pub static MEMORY_GROWTH: Count = Count::new("memory growth in KiB");
 
 pub struct Count {
@@ -65,6 +72,10 @@ pub fn report() -> ExitCode {
         &EXAMPLES,
         &SNAPSHOTS,
         &ENTRIES,
+        &MESSAGES,
+        &FORCED_SNAPSHOTS,
+        &INBOX_OUTCOMES,
+        &DESERTIONS,
         &GRANTS,
         &WAITS,
         &SETTLEMENTS,
@@ -87,6 +98,9 @@ pub fn report() -> ExitCode {
         &ASLEEP,
         &STALE_TOKENS,
         &LEAKED_WAITERS,
+        &WRONG_COPIES,
+        &UNHEARD,
+        &LEAKED_INBOXES,
         &MEMORY_GROWTH,
     ];
     for counts in [&work[..], &errors] {
@@ -94,7 +108,9 @@ pub fn report() -> ExitCode {
         counts.iter().for_each(|count| println!("{}: {}", count.name, count.get()));
     }
     let checked_something =
-        [&WRITES, &EXAMPLES, &ENTRIES, &WAITS, &SETTLEMENTS].iter().all(|count| count.get() > 0);
+        [&WRITES, &EXAMPLES, &ENTRIES, &MESSAGES, &INBOX_OUTCOMES, &WAITS, &SETTLEMENTS]
+            .iter()
+            .all(|count| count.get() > 0);
     let passed = checked_something && errors.iter().all(|count| count.get() == 0);
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -45,7 +45,9 @@ pub fn check_sum(server: &Server, key: &str, used: impl Fn(Span) -> RangeInclusi
 pub fn check_link(server: &Server, key: &str) {
     let script =
         ["MULTI", &format!("ZRANGE {key} 0 -1"), &format!("HKEYS {}", link_of(key)), "EXEC"];
-    let replies = server.pipeline(script.map(Into::into))[3].items();
+    // Not a pipeline: with IO threads, Valkey 9.1.0 can lose replies from one that has `HKEYS`.
+    let [.., replies] = script.map(|line| server.ok(line));
+    let replies = replies.items();
     let mut expected = stored_members(key, &replies[0]);
     let fields = BTreeSet::from_iter(replies[1].texts());
     if !(expected.is_empty() && fields.is_empty()) {

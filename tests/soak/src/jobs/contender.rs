@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::{Job, LONG_WAIT, lasting, unique_name, until_it_runs};
+use super::{Job, LONG_WAIT, inbox, lasting, unique_name, until_it_runs};
 use crate::keys::{TAGS, tag_of};
 use crate::router::{Command, Router, command, ran};
 use crate::tally::{
@@ -55,12 +55,10 @@ impl Contest {
         if self.slots == 1 { "job" } else { holder }
     }
 
-    fn acquire(&self, holder: &str) -> Command {
+    fn acquire(&self, holder: &str, wait: &str) -> Command {
         let (Self { key, slots, .. }, member) = (self, self.member(holder));
         let cap = if *slots == 1 { String::new() } else { format!(" MAXCARD {slots}") };
-        command(&format!(
-            "EXPSET.ACQUIRE {key} {member} {TTL_SECONDS} {holder}{cap} WAIT {LONG_WAIT}"
-        ))
+        command(&format!("EXPSET.ACQUIRE {key} {member} {TTL_SECONDS} {holder}{cap} {wait}"))
     }
 
     fn check_order(&self, turns: &mut [Turn]) {
@@ -98,9 +96,10 @@ impl Contender {
         let contest = &self.0;
         let ticket =
             format!("EXPSET.ACQUIRE tickets:{} {holder} 0.001 {holder}", tag_of(&contest.key));
-        let commands = [command(&ticket), contest.acquire(holder)];
+        let commands = [command(&ticket), contest.acquire(holder, &inbox::either_way_to_wait())];
         let highest = contest.notes.lock().unwrap().highest_token;
-        let replies = router.pipeline(&commands)?;
+        let mut replies = router.pipeline(&commands)?;
+        replies[1] = inbox::outcome(router, &commands[1], replies[1].clone())?;
         if !ran(&commands[1], &replies[1]) {
             return None;
         } else if replies[1].matches("nil") {
@@ -149,7 +148,7 @@ impl Job for Contender {
         let holder = unique_name();
         let hung_up = fastrand::u8(..20) == 0;
         if hung_up {
-            router.send_and_hang_up(&self.0.acquire(&holder));
+            router.send_and_hang_up(&self.0.acquire(&holder, &format!("WAIT {LONG_WAIT}")));
         }
         let mut sendings = usize::from(hung_up);
         let turn = until_it_runs(|| {

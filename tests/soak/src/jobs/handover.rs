@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Job, LONG_WAIT, answer, unique_name, until_it_runs};
+use super::{Job, answer, inbox, unique_name, until_it_runs};
 use crate::keys;
 use crate::router::{EntryPort, Router, command};
 use crate::tally::{ASLEEP, GRANTS, STALE_TOKENS};
@@ -37,7 +37,7 @@ impl Job for Handover {
         let owners_token = run(router, "EXPSET.ACQUIRE $ @ 999 owner").int();
         let free = fastrand::choice(WAYS_TO_FREE).unwrap();
         let reply = std::thread::scope(|scope| {
-            let wait = format!("EXPSET.ACQUIRE $ @ 0.05 next WAIT {LONG_WAIT}");
+            let wait = format!("EXPSET.ACQUIRE $ @ 0.05 next {}", inbox::either_way_to_wait());
             let (mut own_router, run) = (Router::new(&self.entry), &run);
             let waiter = scope.spawn(move || run(&mut own_router, &wait));
             std::thread::sleep(Duration::from_millis(5));

@@ -2,17 +2,21 @@
 
 mod audit;
 mod contender;
+mod deserter;
 mod example;
 mod handover;
+mod inbox;
 mod limiter;
 mod readers;
 mod rush;
 mod spender;
+mod watcher;
 mod writer;
 
 use std::time::{Duration, Instant};
 
 use harness::Reply;
+pub use inbox::check_no_inboxes;
 
 use crate::keys::{self, Kind};
 use crate::router::{Command, EntryPort, Router, ran};
@@ -21,6 +25,8 @@ use crate::topology::Topology;
 
 const WRITERS: usize = 2;
 const RUSHES: usize = 4;
+/// How long each writer's watcher rests between two reads.
+const WATCHERS_RESTS: [Duration; WRITERS] = [Duration::ZERO, Duration::from_secs(1)];
 /// How long the timer, and a `reset`, may take on a busy machine.
 const GRACE: Duration = Duration::from_secs(5);
 /// In seconds. It outlasts any fault, so a wait that times out has been forgotten.
@@ -39,6 +45,7 @@ pub fn modelled(entry: &EntryPort) -> Vec<Box<dyn Job>> {
         Box::new(example::Example::new()),
         Box::new(limiter::Limiter::new()),
         Box::new(handover::Handover::new(entry)),
+        Box::new(deserter::Deserter(entry.clone())),
     ];
     jobs.extend(keys::TAGS.map(|tag| Box::new(spender::Spender::new(tag)) as _));
     jobs.extend((0..WRITERS).map(|owner| Box::new(writer::Writer::new(owner)) as _));
@@ -47,15 +54,19 @@ pub fn modelled(entry: &EntryPort) -> Vec<Box<dyn Job>> {
 
 /// The jobs that run through a kill.
 pub fn others(entry: &EntryPort) -> Vec<Box<dyn Job>> {
-    let readers = |owner| {
-        let prefixes = Kind::ALL.iter().map(|(_, prefix)| *prefix).chain(["rush"]);
-        let keys = prefixes.flat_map(|prefix| keys::named(prefix, owner));
-        Box::new(readers::Readers::new(keys, entry)) as Box<dyn Job>
+    let keys = |owner| {
+        let prefixes = Kind::ALL.iter().map(|(_, prefix)| *prefix).chain(["rush", "brief"]);
+        prefixes.flat_map(move |prefix| keys::named(prefix, owner))
+    };
+    let readers = |owner| Box::new(readers::Readers::new(keys(owner), entry)) as Box<dyn Job>;
+    let watcher = |owner: usize| {
+        Box::new(watcher::Watcher::new(keys(owner).collect(), WATCHERS_RESTS[owner], entry)) as _
     };
     let rushes = (0..RUSHES).map(|owner| Box::new(rush::Rush::new(owner % WRITERS)) as _);
     let contenders = contender::Contest::all().into_iter().flat_map(contender::Contest::contenders);
     (0..WRITERS)
         .map(readers)
+        .chain((0..WRITERS).map(watcher))
         .chain(rushes)
         .chain(contenders.map(|job| Box::new(job) as _))
         .collect()
@@ -69,9 +80,10 @@ fn run_all(router: &mut Router, commands: &[Command]) -> (Vec<Option<Reply>>, Sp
     (commands.iter().zip(replies).map(if_ran).collect(), now)
 }
 
-/// The reply, unless the command was refused or its connection lost.
+/// The reply, or the outcome of its wait, unless the command was refused or its connection lost.
 fn answer(router: &mut Router, command: &Command) -> Option<Reply> {
-    router.run(command.clone()).filter(|reply| ran(command, reply))
+    let reply = router.run(command.clone())?;
+    inbox::outcome(router, command, reply).filter(|reply| ran(command, reply))
 }
 
 /// For commands that are safe to resend.

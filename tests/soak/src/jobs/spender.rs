@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Job, LONG_WAIT, answer, audit, unique_name, until_it_runs};
+use super::{Job, LONG_WAIT, answer, audit, inbox, unique_name, until_it_runs};
 use crate::router::{Command, Router, command};
 use crate::span::Span;
 use crate::tally::{ASLEEP, RESENDS, SETTLEMENTS, WRITES, WRONG_LIMITS};
@@ -36,8 +36,8 @@ impl Spender {
         now.live_weight(self.calls.iter().map(|call| (call.deadline, call.amounts[key])))
     }
 
-    fn mallow(&self, id: &str, amounts: [i64; 3], waits: bool) -> Command {
-        let wait = if waits { format!(" WAIT {LONG_WAIT}") } else { String::new() };
+    fn mallow(&self, id: &str, amounts: [i64; 3], wait: Option<String>) -> Command {
+        let wait = wait.map(|options| format!(" {options}")).unwrap_or_default();
         let clauses = BUDGETS.iter().zip(amounts).map(|((_, option, limit, _), amount)| {
             format!(" {option} {amount} {limit} {WINDOW_SECONDS}")
         });
@@ -51,11 +51,15 @@ impl Spender {
     fn reserve(&mut self, router: &mut Router) {
         let (id, amounts) = (unique_name(), BUDGETS.map(|(.., most)| fastrand::i64(1..=most)));
         let waits = fastrand::bool();
-        let (command, hung_up) =
-            (self.mallow(&id, amounts, waits), waits && fastrand::u8(..5) == 0);
+        let command = self.mallow(&id, amounts, waits.then(inbox::either_way_to_wait));
+        let hung_up = waits && fastrand::u8(..5) == 0;
         let (verdicts, now) = Span::of(|| {
             if hung_up {
-                router.send_and_hang_up(&command);
+                router.send_and_hang_up(&self.mallow(
+                    &id,
+                    amounts,
+                    Some(format!("WAIT {LONG_WAIT}")),
+                ));
             }
             let mut send = || until_it_runs(|| answer(router, &command)).items()[0].int() == 1;
             let allowed = send();

@@ -11,7 +11,7 @@ pub use shards::Shards;
 use crate::keys::RULES;
 use crate::load::Load;
 use crate::router::EntryPort;
-use crate::tally::KILLS;
+use crate::tally::{FORCED_SNAPSHOTS, KILLS};
 
 const IO_THREADS: usize = 2;
 
@@ -34,6 +34,8 @@ fn setup() -> Setup {
         .rules(RULES)
         .config(&format!("io-threads {IO_THREADS}"))
         .config("io-threads-do-reads yes");
+    // So small that a slow watcher's inbox fills up.
+    let setup = setup.config("expset.inbox-memory 1mb");
     // A short AOF keeps restarts quick.
     setup
         .config("auto-aof-rewrite-min-size 8mb")
@@ -49,7 +51,9 @@ pub fn force_io_threads(server: &Server, forced: bool) {
     server.run(&format!("CONFIG SET io-threads-always-active {always}"));
 }
 
-pub fn assert_io_threads_ran(nodes: &[Server]) {
+/// They show that the load reached what it is meant to. A restart resets them.
+pub fn read_counters(nodes: &[Server]) {
+    nodes.iter().for_each(|node| FORCED_SNAPSHOTS.add(node.stat("snapshots_forced") as usize));
     let reads = |node: &Server| node.info("io_threaded_reads_processed").parse::<u64>().unwrap();
     let total: u64 = nodes.iter().map(reads).sum();
     println!("reads by IO threads, since each server's last start: {total}");

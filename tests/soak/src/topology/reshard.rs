@@ -11,11 +11,18 @@ fn id(node: &Server) -> String {
     node.ok("CLUSTER MYID").text()
 }
 
+/// Valkey first waits for its replica, by default for 2 s. With IO threads, the answer can sit unread
+/// for much of that.
+fn set_slot(node: &Server, slot: i64, state: &str, other: &Server) {
+    let timeout = if node.is_valkey() { " TIMEOUT 30000" } else { "" };
+    node.ok(&format!("CLUSTER SETSLOT {slot} {state} {}{timeout}", id(other)));
+}
+
 /// In random order and slowly, so that sets are written, emptied, deleted and created while their
 /// feeds and links are on the other node. A key that has come to be on both fails the `MIGRATE`.
 pub fn key_by_key(slot: i64, source: &Server, target: &Server, third: &Server) {
-    target.ok(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(source)));
-    source.ok(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(target)));
+    set_slot(target, slot, "IMPORTING", source);
+    set_slot(source, slot, "MIGRATING", target);
     let remaining = || source.ok(&format!("CLUSTER GETKEYSINSLOT {slot} 1000")).texts();
     while let Some(key) = fastrand::choice(remaining()) {
         source.ok(&format!("MIGRATE 127.0.0.1 {} {key} 0 60000", target.port()));
@@ -23,7 +30,7 @@ pub fn key_by_key(slot: i64, source: &Server, target: &Server, third: &Server) {
         std::thread::sleep(Duration::from_millis(if fastrand::u8(..10) == 0 { 150 } else { 5 }));
     }
     for node in [target, source, third] {
-        node.ok(&format!("CLUSTER SETSLOT {slot} NODE {}", id(target)));
+        set_slot(node, slot, "NODE", target);
     }
     RESHARDS.add(1);
 }

@@ -146,7 +146,7 @@ impl Topology for Shards {
                 self.kill_node(self.primaries[shard], load);
                 "cluster, primary killed and replaced"
             }
-            5 => {
+            4 => {
                 self.fail_over(shard, "CLUSTER FAILOVER");
                 "cluster, failover"
             }
