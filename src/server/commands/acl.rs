@@ -1,19 +1,21 @@
 //! ACL checks that key specs cannot express.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_void};
 use std::io;
-use std::ptr::NonNull;
+use std::ptr::{NonNull, null_mut};
 
+use lazy_static::lazy_static;
 use redis_module::raw::{
     self, REDISMODULE_CMD_KEY_ACCESS as ACCESS, REDISMODULE_CMD_KEY_UPDATE as UPDATE,
 };
 
 use super::categories;
 use super::declare::{Access, Command, Keys};
+use crate::db::Db;
 use crate::error::{Error, Result};
 use crate::server::context::ClientId;
 use crate::server::keyspace::native::Reads;
-use crate::server::version::is_7_2_or_later;
+use crate::server::version::{find_api, is_7_2_or_later};
 use crate::server::{CallReply, Context, Native, OK, OwnedStr, Str};
 
 /// A connection, and the name of the ACL user that it had.
@@ -23,28 +25,51 @@ pub struct Caller {
 }
 
 /// The server frees a user when it is deleted, so this must not outlive the callback. It is not `Send`.
-pub struct User(
+pub struct User {
     /// `None` for a user that another module keeps.
-    Option<NonNull<raw::RedisModuleUser>>,
-);
+    handle: Option<NonNull<raw::RedisModuleUser>>,
+    /// Where its commands run.
+    db: Db,
+}
+
+/// The user, a command line, a database, and where to put the reason for a refusal.
+type CheckInDatabase = unsafe extern "C" fn(
+    *mut raw::RedisModuleUser,
+    *mut *mut raw::RedisModuleString,
+    c_int,
+    c_int,
+    *mut c_int,
+) -> c_int;
+
+lazy_static! {
+    /// Valkey 9.1 can keep a user to some databases. The older function then refuses it everything.
+    static ref CHECK_IN_DATABASE: Option<CheckInDatabase> =
+        find_api(c"ValkeyModule_ACLCheckPermissions").map(|function| {
+            // SAFETY: that is the function's type.
+            unsafe { std::mem::transmute::<NonNull<c_void>, CheckInDatabase>(function) }
+        });
+}
 
 impl User {
-    /// `None` for a user that another module keeps.
-    fn named(name: &Str) -> Option<Self> {
+    fn named(name: &Str, db: Db) -> Self {
         // SAFETY: the name is live. The result is null, or a handle that is ours to free.
-        let user = unsafe { api!(RedisModule_GetModuleUserFromUserName)(name.raw()) };
-        NonNull::new(user).map(|user| Self(Some(user)))
+        let handle = unsafe { api!(RedisModule_GetModuleUserFromUserName)(name.raw()) };
+        Self { handle: NonNull::new(handle), db }
     }
 
     /// `args` must fit the command's arity.
     fn may_run(&self, command: &CStr, mut args: Vec<OwnedStr>) -> bool {
         // Only the module that keeps a user can say more than it did when the command arrived.
-        let Some(user) = self.0 else { return true };
+        let Some(user) = self.handle.map(NonNull::as_ptr) else { return true };
         args.insert(0, OwnedStr::new(command.to_bytes()));
-        // SAFETY: the user and the `args.len()` strings are live. An `OwnedStr` is its pointer.
-        unsafe {
-            let check = api!(RedisModule_ACLCheckCommandPermissions);
-            check(user.as_ptr(), args.as_mut_ptr().cast(), args.len() as c_int) == OK
+        let (argv, argc) = (args.as_mut_ptr().cast(), args.len() as c_int);
+        // SAFETY: the user and the `argc` strings are live, an `OwnedStr` is its pointer, and the
+        // place for the reason may be null.
+        OK == unsafe {
+            match *CHECK_IN_DATABASE {
+                Some(check) => check(user, argv, argc, self.db, null_mut()),
+                None => api!(RedisModule_ACLCheckCommandPermissions)(user, argv, argc),
+            }
         }
     }
 
@@ -72,7 +97,7 @@ impl User {
         let flags = access.key_flags() & (ACCESS | UPDATE);
         // SAFETY: the user and the key are live.
         let allows = |key: &&Str| {
-            self.0.is_some_and(|user| unsafe {
+            self.handle.is_some_and(|user| unsafe {
                 api!(RedisModule_ACLCheckKeyPermissions)(user.as_ptr(), key.raw(), flags as c_int)
                     == OK
             })
@@ -87,7 +112,7 @@ impl User {
 
 impl Drop for User {
     fn drop(&mut self) {
-        if let Some(user) = self.0 {
+        if let Some(user) = self.handle {
             // SAFETY: the handle is ours, and not used again.
             unsafe { api!(RedisModule_FreeModuleUser)(user.as_ptr()) };
         }
@@ -100,14 +125,14 @@ impl Context {
         if is_7_2_or_later() {
             return Ok(());
         }
-        let user = self.user_name().ok().flatten().and_then(|name| User::named(&name));
+        let user = self.user_name().ok().flatten().map(|name| User::named(&name, self.db()));
         user.map_or(Ok(()), |user| user.check_categories(command, command.keys.find(args)))
     }
 
     /// Fails unless the caller's ACL user has this access to every one of `keys`.
     pub fn check_key_permissions(&mut self, keys: &[&Str], access: Access) -> Result<()> {
         let Some(name) = self.user_name()? else { return Ok(()) };
-        User::named(&name).ok_or(Error::NoPermission)?.check_keys(keys, access)
+        User::named(&name, self.db()).check_keys(keys, access)
     }
 
     /// Not for a script, which has no connection.
@@ -120,7 +145,7 @@ impl Context {
     /// close, that is `default`.
     pub fn user_of(&self, caller: &Caller) -> Option<User> {
         let name = self.user_of_connection(caller.client)?;
-        (*name.bytes() == *caller.user).then(|| User::named(&name).unwrap_or(User(None)))
+        (*name.bytes() == *caller.user).then(|| User::named(&name, self.db()))
     }
 
     fn user_of_connection(&self, client_id: ClientId) -> Option<OwnedStr> {
