@@ -27,6 +27,7 @@ mod format;
 mod fuzz;
 mod grants;
 mod holders;
+mod inbox;
 mod io_threads;
 mod large_values;
 mod layers;

@@ -14,7 +14,7 @@ pub fn set(folder: &Path, time: i64) {
     fs::rename(folder.join("clock.new"), folder.join("clock")).unwrap();
 }
 
-pub fn attach(command: &mut Command, folder: &Path) {
+pub fn attach(command: &mut Command, folder: &Path, monotonic_too: bool) {
     // libc's malloc goes before a shared jemalloc, whose start-up deadlocks with libfaketime's.
     let allocator = concat!("libc.so.6 ", env!("OUT_DIR"), "/sdallocx.so");
     command
@@ -23,7 +23,7 @@ pub fn attach(command: &mut Command, folder: &Path) {
         .envs([
             ("FAKETIME_FMT", "%s"),
             ("FAKETIME_NO_CACHE", "1"),
-            ("DONT_FAKE_MONOTONIC", "1"),
+            ("DONT_FAKE_MONOTONIC", if monotonic_too { "0" } else { "1" }),
             ("TZ", "UTC"),
         ]);
 }

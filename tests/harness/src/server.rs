@@ -51,6 +51,7 @@ pub struct Setup {
     panic_on_key: Option<String>,
     callgrind: bool,
     pub(crate) frozen: bool,
+    monotonic_too: bool,
     sentinel: bool,
     data: Option<PathBuf>,
 }
@@ -65,6 +66,7 @@ impl Default for Setup {
             panic_on_key: None,
             callgrind: false,
             frozen: false,
+            monotonic_too: false,
             sentinel: false,
             data: None,
         }
@@ -75,6 +77,11 @@ impl Setup {
     /// The wall clock stands at [`T0`] until [`Server::set_clock`].
     pub fn frozen() -> Self {
         Self { frozen: true, ..Self::default() }
+    }
+
+    /// The monotonic clock stands and moves with the frozen one. So does the server's cron.
+    pub fn monotonic_clock_too(self) -> Self {
+        Self { monotonic_too: true, ..self }
     }
 
     pub fn sentinel() -> Self {
@@ -353,7 +360,7 @@ impl Server {
         command.envs(self.setup.panic_on_key.iter().map(|key| ("EXPSET_PANIC_ON_KEY", key)));
         command.current_dir(self.folder.path()).stdout(log.try_clone().unwrap()).stderr(log);
         if self.setup.frozen {
-            clock::attach(&mut command, self.folder.path());
+            clock::attach(&mut command, self.folder.path(), self.setup.monotonic_too);
         }
         self.process =
             Some(command.spawn().unwrap_or_else(|error| panic!("{}: {error}", binary.display())));
