@@ -43,10 +43,11 @@ fn setup() -> Setup {
         .config("slowlog-max-len 0")
 }
 
-/// Valkey leaves its threads idle until it is very busy. Forced ones spin, and would starve a small
-/// machine, so they are forced only where and while there is load. A server refuses a setting that it lacks.
+/// Valkey leaves its threads idle until it is very busy, and active ones spin, which starves a small
+/// machine. So it has them only where and while there is load. A server refuses a setting that it lacks.
 pub fn force_io_threads(server: &Server, forced: bool) {
-    let (events, always) = if forced { (0, "yes") } else { (2, "no") };
+    let (threads, events, always) = if forced { (IO_THREADS, 0, "yes") } else { (1, 2, "no") };
+    server.run(&format!("CONFIG SET io-threads {threads}"));
     server.run(&format!("CONFIG SET events-per-io-thread {events}"));
     server.run(&format!("CONFIG SET io-threads-always-active {always}"));
 }
