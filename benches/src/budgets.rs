@@ -5,8 +5,8 @@ use harness::Server;
 use crate::footprint::bytes_per_key;
 use crate::load::{PIPELINE, Pipe, visits};
 use crate::report::{Report, nanos};
-use crate::rivals::{Store, builds, lua};
-use crate::workload::{Workload, cells, costs};
+use crate::rivals::{Store, lua};
+use crate::workload::{Workload, costs};
 use crate::{token_load, weights};
 
 /// No case comes near it.
@@ -68,24 +68,10 @@ fn settled_calls(key: String, calls: usize) -> impl Iterator<Item = String> {
 }
 
 pub fn run(report: &mut Report) {
-    without_ids(report);
     with_ids(report);
     six_keys(report);
     memory(report);
     token_load::run(report);
-}
-
-fn without_ids(report: &mut Report) {
-    let Ok(builds) = <[_; 2]>::try_from(builds()) else {
-        return eprintln!("  left out: EXPSET_BASELINE names no other build");
-    };
-    let servers = builds.map(|(_, setup)| setup.start());
-    let mut workloads = servers.each_ref().map(|server| {
-        weights::fill(server, "plain", FEW);
-        weights::allowed(server, "plain", ESTIMATE)
-    });
-    report.table("A set that has had no ID", "Command | expset | The baseline");
-    report.row(&format!("`ALLOW ... WEIGHT`, 1,000 stored | {}", cells(&mut workloads)));
 }
 
 /// A set of settled calls, which is named by its size.

@@ -26,7 +26,7 @@ pub fn fed_server() -> Server {
 }
 
 /// Members from `first` on join `k`, and are taken out again after each round.
-pub fn joins(server: &Server, first: usize, join: impl Fn(&str) -> String) -> Workload<'_> {
+fn joins(server: &Server, first: usize, join: impl Fn(&str) -> String) -> Workload<'_> {
     let members = Vec::from_iter((first..first + 2 * PIPELINE).map(member));
     let undo = format!("ZREM k {}", members.join(" "));
     Workload::new(server, members.iter().map(|member| join(member))).undone_by([undo])

@@ -5,7 +5,7 @@ use std::time::Duration;
 use harness::{Server, unix_ms};
 
 use crate::footprint::filled;
-use crate::load::{Pipe, member, visits};
+use crate::load::{Pipe, member, slowest_command, visits};
 use crate::mass_expiry::Drain;
 use crate::plot::{self, Axis, Line};
 use crate::report::{Report, grouped, nanos, quantile};
@@ -82,24 +82,15 @@ fn many_sets(report: &mut Report) {
         "More and more sets",
         "Sets | `ADD` | bare `ZADD` | Slowest write while filling | The same, bare | Evicting all | Longest slice | Longest wait",
     );
-    for keys in [100_000, 1_000_000] {
+    for keys in [30_000, 300_000] {
         let ([ours, plain], now) = ([Store::Expset, Store::SortedSet].map(Store::start), unix_ms());
         let add =
             |store: Store, key: usize, ttl| store.add(&format!("key:{key:08}"), "a", ttl, now);
         // A schedule that stopped to resize would show here.
         let slowest =
             [(Store::Expset, &ours), (Store::SortedSet, &plain)].map(|(store, server)| {
-                server.ok("CONFIG SET slowlog-log-slower-than 100 slowlog-max-len 100000");
-                Pipe::to(server).run((0..keys).map(|key| add(store, key, 3_600_000)));
-                let micros = server
-                    .ok("SLOWLOG GET -1")
-                    .items()
-                    .iter()
-                    .map(|entry| entry.items()[2].int())
-                    .max();
-                micros.map_or("under 0.1 ms".into(), |micros| {
-                    format!("{:.1} ms", micros as f64 / 1000.0)
-                })
+                let fill = || Pipe::to(server).run((0..keys).map(|key| add(store, key, 3_600_000)));
+                format!("{:.1} ms", slowest_command(server, fill))
             });
         let adds =
             |store: Store| visits(keys).into_iter().map(move |(key, ttl)| add(store, key, ttl));

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use harness::{Server, Setup, unix_ms};
 
+use crate::inbox::Inbox;
 use crate::load::{Pipe, member};
 use crate::report::{Report, grouped};
-use crate::rivals::builds;
 
 const CALLS: usize = 2000;
+/// The most that a path may run, as a multiple of the other build's count.
+const TARGET: f64 = 1.02;
 const RULES: &str = "adopted ADOPT ms DEADLINE; fed FEED feed; streamed:* STREAM left";
 /// In 2017.
 const LONG_AGO: i64 = 1_500_000_000_000;
@@ -38,6 +40,13 @@ const COMMANDS: &[(&str, &str)] = &[
     ("`ALLOW`, allowed", "EXPSET.ALLOW limit 2000 3600"),
     ("`ALLOW`, refused", "EXPSET.ALLOW limit 2000 3600"),
     ("`ALLOW` with a `WEIGHT`", "EXPSET.ALLOW budget 1000000 3600 WEIGHT 7"),
+    (
+        "`MALLOW` with an `ID`",
+        "EXPSET.MALLOW 2 calls tokens ID <new> COST 1 2000 3600 WEIGHT 7 1000000 3600",
+    ),
+    ("`SETTLE`", "EXPSET.SETTLE tokens <new> 3"),
+    ("`ACQUIRE`", "EXPSET.ACQUIRE leases <new> <ttl> holder"),
+    ("`RELEASE`", "EXPSET.RELEASE leases <new> holder"),
     ("`ZADD`, an adopted set", "ZADD adopted 9000000<ttl>00 <new>"),
     ("`ZADD`, not our set", "ZADD other <ttl> <new>"),
     ("`SET`", "SET string:<n> x"),
@@ -52,22 +61,31 @@ const EVICTIONS: &[(&str, &str)] = &[
 ];
 
 pub fn run(report: &mut Report) {
-    let builds = builds();
-    let counts: Vec<_> = thread::scope(|scope| {
-        let threads = builds.iter().map(|(_, setup)| scope.spawn(|| count_all(setup.clone())));
-        Vec::from_iter(threads).into_iter().map(|thread| thread.join().unwrap()).collect()
+    let other_build = std::env::var("EXPSET_BASELINE").ok().filter(|path| !path.is_empty());
+    let other_build = other_build.map(|path| std::path::absolute(path).unwrap());
+    let (ours, theirs) = thread::scope(|scope| {
+        let setup = other_build.map(|path| Setup::default().module(path.to_str().unwrap()));
+        let theirs = setup.map(|setup| scope.spawn(|| count_all(setup)));
+        (count_all(Setup::default()), theirs.map(|thread| thread.join().unwrap()))
     });
-    let columns = Vec::from_iter(builds.iter().map(|(name, _)| *name)).join(" | ");
+    let other = theirs.as_ref().map(|_| format!(" | The other build (target: {TARGET}x)"));
     report.table(
         "Instructions for each call or member, with the AOF on",
-        &format!("Path | {columns}"),
+        &format!("Path | expset{}", other.unwrap_or_default()),
     );
     for (row, (name, _)) in COMMANDS.iter().chain(EVICTIONS).enumerate() {
-        let ours = counts[0][row];
-        let baseline = counts[1..].iter().map(|other| {
-            format!(" | {} ({:.3}x)", grouped(other[row] / CALLS), ours as f64 / other[row] as f64)
+        let other = theirs.as_ref().map(|theirs| {
+            format!(
+                " | {} ({:.3}x)",
+                grouped(theirs[row] / CALLS),
+                ours[row] as f64 / theirs[row] as f64
+            )
         });
-        report.row(&format!("{name} | {}{}", grouped(ours / CALLS), String::from_iter(baseline)));
+        report.row(&format!(
+            "{name} | {}{}",
+            grouped(ours[row] / CALLS),
+            other.unwrap_or_default()
+        ));
     }
 }
 
@@ -79,6 +97,9 @@ fn count_all(setup: Setup) -> Vec<usize> {
     let server = setup.rules(RULES).under_callgrind().start();
     server.ok("EXPSET.SNAPSHOT fed feed");
     server.await_info("expset_scanning", "0");
+    // The module has short cuts for a server on which nothing is watched.
+    let inbox =
+        server.has_command("expset.watch").then(|| Inbox::watching(&server, &["elsewhere".into()]));
     let (mut pipe, mut random) = (Pipe::to(&server), fastrand::Rng::with_seed(1));
     let mut counts = Vec::new();
     for (_, command) in COMMANDS {
@@ -88,8 +109,12 @@ fn count_all(setup: Setup) -> Vec<usize> {
             line.replace("<old>", &member(n % 100)).replace("<ttl>", &ttl)
         }));
         counts.push(server.instructions(|| pipe.run(lines)));
+        inbox.iter().for_each(Inbox::discard_messages);
     }
-    counts.extend(EVICTIONS.iter().map(|(_, key)| count_eviction(&server, &mut pipe, key)));
+    for (_, key) in EVICTIONS {
+        counts.push(count_eviction(&server, &mut pipe, key));
+        inbox.iter().for_each(Inbox::discard_messages);
+    }
     assert_eq!(server.info("total_error_replies"), "0");
     counts
 }

@@ -56,7 +56,7 @@ fn announcing(report: &mut Report) {
 
 /// Several connections each keep a full pipeline in flight, so that the server never waits.
 fn outrun(report: &mut Report, name: &str, command: fn(usize, i64) -> [String; 4]) {
-    const DURATION: Duration = Duration::from_secs(5);
+    const DURATION: Duration = Duration::from_secs(3);
     const TTL: Duration = Duration::from_secs(1);
     let server = Setup::default().rules("adopted ADOPT ms DEADLINE").start();
     let mut pipes: VecDeque<_> = (0..16).map(|_| Pipe::to(&server)).collect();

@@ -7,7 +7,7 @@ use harness::{Client, Server};
 use crate::load::fill_ahead;
 use crate::report::{Report, quantile};
 
-const EXPIRIES: i64 = 40_000;
+const EXPIRIES: i64 = 30_000;
 const PER_MS: i64 = 10;
 
 /// The keys are `k0` to `k999`. `listen` returns a function that waits for the next members to go.
@@ -28,10 +28,11 @@ pub fn run<Next: FnMut() -> Vec<String>>(
         let deadline = |member: &String| first + member.parse::<i64>().unwrap() / PER_MS;
         lateness.extend(members.iter().map(|member| now - deadline(member) as f64));
     }
-    report.table(
-        &format!("From the deadline to {listener}, at 10,000 a second over 1,000 keys"),
-        "Earliest | Median | p99 | Latest",
-    );
-    let cell = |fraction| format!("{:.1} ms", quantile(&lateness, fraction));
-    report.row(&[0.0, 0.5, 0.99, 1.0].map(cell).join(" | "));
+    table(report, &format!("{listener} has the expiry"), &lateness);
+}
+
+pub fn table(report: &mut Report, until: &str, lateness: &[f64]) {
+    report.table("Lateness", "From the deadline until | Earliest | Median | p99 | Latest");
+    let cell = |fraction| format!("{:.1} ms", quantile(lateness, fraction));
+    report.row(&format!("{until} | {}", [0.0, 0.5, 0.99, 1.0].map(cell).join(" | ")));
 }

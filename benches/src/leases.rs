@@ -6,10 +6,13 @@ use std::time::{Duration, Instant, SystemTime};
 use harness::{Client, Server, eventually};
 
 use crate::load::cpu_time;
-use crate::lock_rivals;
-use crate::report::{Report, quantile};
+use crate::report::Report;
 use crate::rivals::Store;
-use crate::workload::cells_of;
+use crate::workload::{ROUNDS, in_turns};
+use crate::{lateness, lock_rivals};
+
+/// In each round.
+pub const HAND_OVERS: usize = 250;
 
 /// It frees the lock if the caller owns it, and wakes one waiter.
 const LUA_RELEASE: &str = "if redis.call('GET', KEYS[1]) ~= ARGV[1] then return -1 end
@@ -35,14 +38,14 @@ enum Lock {
 }
 
 /// Connections that pass one lock round. The first owns it, and the rest wait in order.
-struct Ring {
+pub struct Ring {
     server: Server,
     lock: Lock,
     workers: VecDeque<(Client, String)>,
 }
 
 impl Ring {
-    fn new(store: Store, waiters: usize) -> Self {
+    pub fn new(store: Store, waiters: usize) -> Self {
         let server = store.start();
         let lock = match store {
             Store::Expset => Lock::Expset,
@@ -93,8 +96,7 @@ impl Ring {
     }
 
     /// The server's CPU time for each hand-over, in nanoseconds.
-    fn round(&mut self) -> f64 {
-        const HAND_OVERS: usize = 500;
+    pub fn round(&mut self) -> f64 {
         let before = cpu_time(&self.server);
         (0..HAND_OVERS).for_each(|_| self.hand_over());
         (cpu_time(&self.server) - before) * 1e9 / HAND_OVERS as f64
@@ -106,13 +108,9 @@ fn set_nx(client: &Client, holder: &str) -> bool {
 }
 
 fn hand_over_cost(report: &mut Report) {
-    const ROUNDS: usize = 15;
     report.table("Server CPU for a hand-over", "Waiters | Against | expset | The other");
-    let mut compare = |name: &str, mut rings: [Ring; 2]| {
-        // The first round only warms up.
-        let rounds = (0..=ROUNDS).map(|_| rings.each_mut().map(Ring::round).into());
-        let (ours, theirs): (Vec<_>, Vec<_>) = rounds.unzip();
-        report.row(&format!("{name} | {}", cells_of(&[&ours[1..], &theirs[1..]])));
+    let mut compare = |name: &str, [mut ours, mut theirs]: [Ring; 2]| {
+        report.row(&format!("{name} | {}", in_turns(ROUNDS, || ours.round(), || theirs.round())));
     };
     let stores = [Store::Expset, Store::SortedSet];
     compare("10 | `SET NX`, a Lua release and `BLPOP`", stores.map(|store| Ring::new(store, 10)));
@@ -121,7 +119,7 @@ fn hand_over_cost(report: &mut Report) {
 
 /// No owner ever releases, so each call waits for the deadline of the one before.
 fn dead_owner(report: &mut Report) {
-    const GRANTS: usize = 500;
+    const GRANTS: usize = 300;
     let (server, mut lateness) = (Store::Expset.start(), Vec::new());
     let mut deadline = None;
     while lateness.len() < GRANTS {
@@ -131,22 +129,17 @@ fn dead_owner(report: &mut Report) {
         lateness.extend(deadline.map(|deadline| now - deadline as f64));
         deadline = Some(server.ok("EXPSET.PEXPIRETIME jobs job").int()).filter(|time| *time > 0);
     }
-    report.table(
-        "From a dead owner's deadline to the next grant",
-        "Earliest | Median | p99 | Latest",
-    );
-    let cell = |fraction| format!("{:.1} ms", quantile(&lateness, fraction));
-    report.row(&[0.0, 0.5, 0.99, 1.0].map(cell).join(" | "));
+    lateness::table(report, "the next waiter has a dead owner's lease", &lateness);
 }
 
 fn fairness(report: &mut Report) {
     report.table(
-        "30 workers on 3 slots for 6 s, each holding a slot for 20 ms",
+        "30 workers on 3 slots for 3 s, each holding a slot for 20 ms",
         "Way | Fewest grants | Most | Most over fewest | Longest wait | Commands for a grant",
     );
     for (name, option) in [("`WAIT`", " WAIT 60"), ("Polling every 10 ms or so", "")] {
         let server = Store::Expset.start();
-        let (port, end) = (server.port(), Instant::now() + Duration::from_secs(6));
+        let (port, end) = (server.port(), Instant::now() + Duration::from_secs(3));
         let workers = [(); 30].map(|()| std::thread::spawn(move || contend(port, option, end)));
         let waits = workers.map(|worker| worker.join().unwrap());
         let grants = waits.each_ref().map(Vec::len);

@@ -14,6 +14,21 @@ pub fn cpu_time(server: &Server) -> f64 {
     seconds.map(|(_, seconds)| seconds.parse::<f64>().unwrap()).sum()
 }
 
+/// The CPU time that `act` takes the server, in nanoseconds for each of `count` things that it does.
+pub fn cost(server: &Server, count: usize, act: impl FnOnce()) -> f64 {
+    let before = cpu_time(server);
+    act();
+    (cpu_time(server) - before) * 1e9 / count as f64
+}
+
+/// The longest that one command takes during `act`, in ms and at least 0.1, from `SLOWLOG`.
+pub fn slowest_command(server: &Server, act: impl FnOnce()) -> f64 {
+    server.check("CONFIG SET slowlog-log-slower-than 100 slowlog-max-len 100000\nSLOWLOG RESET");
+    act();
+    let entries = server.ok("SLOWLOG GET -1").items();
+    entries.iter().map(|entry| entry.items()[2].int()).fold(100, i64::max) as f64 / 1000.0
+}
+
 pub fn used_memory(server: &Server) -> f64 {
     server.field_of("INFO memory", "used_memory").unwrap().parse().unwrap()
 }

@@ -13,7 +13,6 @@ use crate::rivals::Store;
 const MEMBERS: usize = 1_000_000;
 const TIME_TO_FILL: i64 = 3500;
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
-const SHORT_DRAIN: Duration = Duration::from_secs(2);
 const PING_EVERY: Duration = Duration::from_micros(500);
 const PINGS_PER_SAMPLE: usize = 20;
 
@@ -79,7 +78,7 @@ pub fn run(report: &mut Report) {
         cases.extend([Store::Expset].iter().chain(&native).map(|store| (*store, false)));
         let (mut drains, mut our_p99) = (Vec::new(), None);
         for (store, with_survivor) in cases {
-            let (drain, aof_bytes) = typical_drain(store, keys, with_survivor);
+            let (drain, aof_bytes) = drain(store, keys, with_survivor);
             let label = format!(
                 "{}{}",
                 store.label(),
@@ -101,17 +100,6 @@ pub fn run(report: &mut Report) {
             draw(report, &drains);
         }
     }
-}
-
-/// One hiccup of the machine sets the p99 of a short drain, so that is the median of three.
-fn typical_drain(store: Store, keys: usize, with_survivor: bool) -> (Drain, usize) {
-    let run = || drain(store, keys, with_survivor);
-    let mut runs = vec![run()];
-    if runs[0].0.took.is_some_and(|took| took < SHORT_DRAIN) {
-        runs.extend([run(), run()]);
-    }
-    runs.sort_by(|a, b| quantile(&a.0.latencies, 0.99).total_cmp(&quantile(&b.0.latencies, 0.99)));
-    runs.swap_remove(runs.len() / 2)
 }
 
 /// Also returns the bytes that the drain added to the AOF.

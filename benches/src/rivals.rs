@@ -149,13 +149,3 @@ pub fn shell(line: &str) -> String {
     assert!(output.status.success(), "{line}");
     String::from_utf8(output.stdout).unwrap()
 }
-
-/// Today's module, and the one that `EXPSET_BASELINE` names, if any.
-pub fn builds() -> Vec<(&'static str, Setup)> {
-    let baseline = std::env::var("EXPSET_BASELINE").ok().filter(|path| !path.is_empty());
-    let baseline = baseline.map(|path| {
-        let path = std::path::absolute(path).unwrap();
-        ("baseline", Setup::default().module(path.to_str().unwrap()))
-    });
-    [("expset", Setup::default())].into_iter().chain(baseline).collect()
-}

@@ -7,7 +7,6 @@ use harness::Server;
 
 use crate::load::{Pipe, cpu_time, member};
 use crate::report::Report;
-use crate::rivals::builds;
 
 const MEMBERS: usize = 100_000;
 const REMOVALS: u32 = 60;
@@ -16,11 +15,9 @@ const PERIOD: Duration = Duration::from_millis(100);
 pub fn run(report: &mut Report) {
     report.table(
         "Ten native `ZREM`s a second on a set with 100,000 values",
-        "Module | Share of the main thread | Small sets swept meanwhile, of 2 | Orphans left in the large set, of 60",
+        "Share of the main thread | Small sets swept meanwhile, of 2 | Orphans left in the large set, of 60",
     );
-    for (name, setup) in builds() {
-        report.row(&format!("{name} | {}", cells(&setup.start())));
-    }
+    report.row(&cells(&Server::start()));
 }
 
 fn cells(server: &Server) -> String {

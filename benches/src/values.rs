@@ -8,7 +8,7 @@ use crate::report::{Report, grouped};
 use crate::rivals::{Store, lua};
 use crate::workload::{Workload, cells};
 
-const SIZES: [usize; 3] = [20, 1000, 100_000];
+const SIZES: [usize; 2] = [20, 100_000];
 const HOUR: i64 = 3_600_000;
 
 /// A command that writes member `n` of `key`, for `ttl` ms.

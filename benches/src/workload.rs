@@ -8,7 +8,7 @@ use crate::load::{PIPELINE, Pipe, cpu_time};
 use crate::report::{median, median_ratio, nanos};
 
 const ROUND: Duration = Duration::from_millis(15);
-const ROUNDS: usize = 21;
+pub const ROUNDS: usize = 15;
 
 /// Commands that are sent round and round.
 pub struct Workload<'s> {
@@ -74,6 +74,16 @@ pub fn costs<const N: usize>(mut workloads: [Workload<'_>; N]) -> [f64; N] {
 pub fn cells(workloads: &mut [Workload<'_>]) -> String {
     interleave(workloads);
     cells_of(&Vec::from_iter(workloads.iter().map(|workload| &workload.costs[..])))
+}
+
+/// [`cells_of`] the costs that two functions measure, a round at each call. The first only warms up.
+pub fn in_turns(
+    rounds: usize,
+    mut ours: impl FnMut() -> f64,
+    mut theirs: impl FnMut() -> f64,
+) -> String {
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..=rounds).map(|_| (ours(), theirs())).unzip();
+    cells_of(&[&ours[1..], &theirs[1..]])
 }
 
 /// Each shows its median, and each after the first shows the first as a multiple of it.
