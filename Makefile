@@ -5,9 +5,6 @@ BENCH_SERVER ?= redis-8.8
 MINUTES ?= 5
 # The client packages that `clients`, `packages` and `bench-clients` take, if not all four.
 LANGUAGES ?=
-VALGRIND_TESTS := add:: algebra:: allow:: announce:: budgets:: feed:: feed_resets:: grants:: holders:: \
-	leases:: lifecycle:: links:: listing:: metadata:: native_commands:: operators:: records_native:: \
-	rules:: values:: wait_endings:: waiting:: windows:: --skip large_values:: --skip model::
 PREFIX ?= /usr/local
 CARGO_TARGET_DIR ?= target
 
@@ -94,10 +91,10 @@ lint: ## Check formatting and run the linters
 	cargo clippy --workspace --all-targets --locked $(CARGO_FLAGS) -- -D warnings
 	shellcheck -x scripts/*.sh .ci/run
 
-valgrind: build ## Run part of the tests with each server under valgrind (TEST=)
+valgrind: build ## Run all but the large and random tests under valgrind (TEST=)
 	@scripts/deps.sh server faketime valgrind
 	EXPSET_VALGRIND=1 cargo test --locked $(CARGO_FLAGS) --test server -- \
-		$(or $(TEST),$(VALGRIND_TESTS))
+		--skip scale:: --skip random:: $(TEST)
 
 soak: build ## Run mixed load with kills, failovers and resharding against a model (MINUTES=5)
 	@scripts/deps.sh server

@@ -13,21 +13,19 @@ mod expiry;
 mod follow;
 mod format;
 mod inbox;
-mod key_table;
 mod lease;
 mod limit;
 mod notify;
 mod plan;
 mod random;
 mod rules;
-mod schedule;
 mod served_slots;
 mod server;
 mod set;
 mod state;
 mod stats;
+mod tables;
 mod test_panic;
-mod tracking;
 mod waiting;
 mod write;
 
@@ -93,7 +91,7 @@ impl Module for Expset {
             }
         }
         // Another timer for this would cost a millisecond.
-        state::unblock_clients(ctx);
+        waiting::unblock_clients(ctx);
     }
 
     fn after_command(ctx: &mut Context) {

@@ -8,7 +8,7 @@ use std::process::{Child, Stdio};
 
 use harness::{Server, Setup};
 
-use crate::metadata::command_names;
+use crate::operations::metadata::command_names;
 
 fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)

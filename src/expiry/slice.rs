@@ -1,5 +1,5 @@
 //! One run of the timer: visits to due keys, and background work, until the budget is spent.
-//! [`crate::schedule::pacing`] sets the budget.
+//! [`crate::expiry::schedule::pacing`] sets the budget.
 
 use std::collections::VecDeque;
 use std::time::Instant;

@@ -1,8 +1,8 @@
 //! One key's share of a slice: read it afresh, remove one batch, and say when to come back.
 
 use crate::config;
+use crate::expiry::schedule::{Backlog, Lane, SetInfo};
 use crate::format::time::{Deadline, Millis};
-use crate::schedule::{Backlog, Lane, SetInfo};
 use crate::server::{Context, Mode, Str, guarded};
 use crate::stats::{EVICTION_ERRORS, KEY_VISITS};
 use crate::write::{SetWriter, WhenBlocked};

@@ -1,13 +1,14 @@
 //! Finding out what a key holds, when nothing is known of it.
 
+use crate::config;
+use crate::expiry::schedule::SetInfo;
+use crate::expiry::tracking;
 use crate::notify::reset::{self, Cause};
-use crate::schedule::SetInfo;
 use crate::server::{
     Context, Key, KeyType, Mode, OwnedStr, Str, guarded, running_commands_arrivals,
 };
 use crate::set::{Recognised, SetView, Shape};
 use crate::state::{self, Repair, Role, Step, Sweep};
-use crate::{config, tracking};
 
 /// Schedules or forgets the key. Returns whether it is an expiring set.
 pub fn discover(ctx: &mut Context, name: &Str) -> bool {

@@ -1,16 +1,18 @@
 //! Keeping the schedule current as native commands change keys.
 
 use super::discover::{discover, on_arrived, pending_repair, request_repair, request_sweep};
+use crate::config;
+use crate::expiry::schedule::SetInfo;
+use crate::expiry::timer::Growth;
+use crate::expiry::tracking;
 use crate::format::header::Header;
 use crate::format::time::Deadline;
 use crate::notify::reset::{self, Cause};
-use crate::schedule::SetInfo;
 use crate::server::{Context, Key, KeyEvent, KeyType, Mode, Str};
 use crate::set::SetView;
-use crate::state::{self, Growth, Repair, Role};
+use crate::state::{self, Repair, Role};
 use crate::stats::{HEADERS_LOST, REPAIRS_SKIPPED};
 use crate::write::header_repair::mark_result;
-use crate::{config, tracking};
 
 pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     let (db, name) = (ctx.db(), key.bytes());

@@ -9,11 +9,11 @@ use crate::clock::{self, MICROS_PER_MILLI};
 use crate::error::{Error, Result};
 use crate::follow::discover;
 use crate::format::time::Millis;
-use crate::key_table::KeyId;
 use crate::server::{
     Command, Context, Key, Mode, OwnedStr, Replies, Reply, Str, Ticket, User, guarded, next_ticket,
 };
 use crate::set::{SetView, Shape};
+use crate::tables::KeyId;
 use crate::waiting::lines::InboxId;
 use crate::{config, state};
 

@@ -2,10 +2,11 @@
 
 use super::access::shared;
 use crate::error::{Error, Result};
+use crate::expiry::tracking;
 use crate::follow::slots;
 use crate::server::{Context, Key, Mode, Str};
 use crate::set::{SetView, Shape};
-use crate::{state, tracking};
+use crate::state;
 
 pub fn watch(ctx: &mut Context, name: &Str, inbox: &Str) -> Result<()> {
     let id = shared(ctx, inbox)?;

@@ -13,12 +13,13 @@
 
 use super::feed_entry::{FeedEntry, append};
 use super::target::MOVING;
+use crate::config;
+use crate::expiry::tracking;
 use crate::format::time::Millis;
 use crate::server::{Context, OwnedStr, Str};
 use crate::set::SetView;
 use crate::state::{self, may_write};
 use crate::stats::EVENTS_LOST;
-use crate::{config, tracking};
 
 const RETRIES_PER_HEARTBEAT: usize = 256;
 /// A migration ends, and each of its sets is owed a reset.

@@ -3,11 +3,11 @@
 //! An epoch lasts for as long as every change has gone into this very stream. It is kept only in
 //! memory, so whatever the module might not have seen, such as a restart, ends it too.
 
-use super::key_map::KeyMap;
 use crate::config;
 use crate::db::Db;
 use crate::format::stream_id::StreamId;
 use crate::random::Random;
+use crate::tables::KeyMap;
 
 #[derive(Default)]
 pub struct Feeds {

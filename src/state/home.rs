@@ -7,7 +7,6 @@ use std::time::Duration;
 use lazy_static::lazy_static;
 
 use super::feeds::Feeds;
-use super::key_map::KeyMap;
 use super::primary_rules::PrimaryRules;
 use super::scan::Scan;
 use super::work::{Repair, Sweep};
@@ -15,13 +14,14 @@ use crate::clock::Micros;
 use crate::config;
 use crate::db::Db;
 use crate::error::Result;
+use crate::expiry::schedule::Schedule;
+use crate::expiry::schedule::pacing::Pacer;
 use crate::format::stream_id::StreamId;
 use crate::format::time::Millis;
 use crate::inbox::store::{Inboxes, Scope};
-use crate::schedule::Schedule;
-use crate::schedule::pacing::Pacer;
 use crate::served_slots::ServedSlots;
 use crate::server::{Context, Global, Reply, Ticket};
+use crate::tables::KeyMap;
 use crate::waiting::lines::Lines;
 
 lazy_static! {
@@ -74,12 +74,12 @@ pub struct State {
     pub last_token: i64,
     pub last_feed_created: StreamId,
 
-    pub(super) heartbeat_period: Millis,
-    pub(super) added_since_heartbeat: usize,
+    pub heartbeat_period: Millis,
+    pub added_since_heartbeat: usize,
     /// Whether the time before the last heartbeat had a flood of new members.
-    pub(super) flooded: bool,
-    pub(super) expiry_timer_due: Option<Millis>,
-    pub(super) waiters_timer_due: Option<Millis>,
+    pub flooded: bool,
+    pub expiry_timer_due: Option<Millis>,
+    pub waiters_timer_due: Option<Millis>,
 }
 
 /// `body` must not touch the keyspace, which can raise events that need the state too.

@@ -3,18 +3,13 @@
 
 mod feeds;
 mod home;
-mod key_map;
 mod primary_rules;
-mod recipients;
 mod scan;
-mod timers;
 mod work;
 
 pub use home::{
     Role, State, has_repairs, has_waiters, has_watches, is_watched, may_write, try_with, with,
 };
 pub use primary_rules::Received;
-pub use recipients::unblock_clients;
 pub use scan::Step;
-pub use timers::Growth;
 pub use work::{Repair, Sweep};

@@ -11,6 +11,7 @@
 //! | `serve.rs` | runs turns for as long as a slice, in a command or from the timer |
 //! | `turn.rs` | tries one waiter, with the checks that the server does not make again |
 //! | `ending.rs` | ends a wait, and delivers its outcome |
+//! | `timer.rs` | when the timer fires, for inboxes too |
 
 mod arrive;
 mod ending;
@@ -18,8 +19,10 @@ pub mod lines;
 mod serve;
 #[cfg(test)]
 mod simulation;
+mod timer;
 mod turn;
 
 pub use arrive::{Wait, acquire, check_limits, mallow};
 pub use ending::{leave, on_unblocked, withdraw};
 pub use serve::{hand_over, on_timer};
+pub use timer::unblock_clients;

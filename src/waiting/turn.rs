@@ -6,12 +6,12 @@ use crate::clock::Now;
 use crate::error::{Error, Result};
 use crate::follow::{discover, repair};
 use crate::format::time::{Deadline, Millis};
-use crate::key_table::KeyId;
 use crate::lease::{self, Outcome};
 use crate::limit::{self, Verdict};
 use crate::server::{Context, Key, Mode, OwnedStr, Reply, Str, Ticket, guarded};
 use crate::set::SetView;
 use crate::state::{self, may_write};
+use crate::tables::KeyId;
 use crate::{config, inbox};
 
 pub enum Turn {

@@ -25,16 +25,17 @@
 
 use super::writer::{Found, SetWriter};
 use crate::error::Result;
+use crate::expiry::timer::Growth;
 use crate::format::time::{Deadline, Millis};
-use crate::key_table::KeyId;
 use crate::notify::target::{self, MOVING};
 use crate::notify::{FeedEntry, feed, link, publish, reset, stream, watch};
 use crate::plan::{Change, Departure, Plan, Range, Reason, Write};
 use crate::rules::Stream;
 use crate::server::header_name;
 use crate::set::Shape;
-use crate::state::{self, Growth};
+use crate::state;
 use crate::stats::{EVENTS_LOST, EXPIRED_MEMBERS};
+use crate::tables::KeyId;
 use crate::waiting::lines::Lines;
 
 /// What becomes of departing members whose stream, feed or linked key cannot be written.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
+use crate::expiry::schedule::SetInfo;
+use crate::expiry::tracking;
 use crate::format::header::Header;
 use crate::format::time::{Millis, TIMES};
 use crate::rules::Rule;
-use crate::schedule::SetInfo;
 use crate::server::{Context, Mode, Str, WritableKey};
 use crate::set::{SetView, Shape};
-use crate::{config, state, tracking};
+use crate::{config, state};
 
 pub struct SetWriter<'c> {
     pub(super) key: WritableKey<'c>,

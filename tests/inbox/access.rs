@@ -3,7 +3,7 @@
 use harness::{Setup, skip};
 
 use super::reader::Reader;
-use crate::waiter::frozen;
+use crate::waiting::waiter::frozen;
 
 const USES: [&str; 4] = [
     "EXPSET.WATCH k @",

@@ -3,7 +3,7 @@
 use harness::{Server, Setup, pack, skip};
 
 use super::reader::{Reader, await_nothing_left};
-use crate::waiter::{advance, frozen};
+use crate::waiting::waiter::{advance, frozen};
 
 /// With a watch, a wait of each kind, and nothing to read.
 fn busy(server: &Server, first: &str) -> Reader {

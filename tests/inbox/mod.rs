@@ -3,9 +3,7 @@
 mod access;
 mod cluster;
 mod endings;
-mod limits;
-mod model;
 mod native;
-mod reader;
+pub mod reader;
 mod waits;
 mod watches;

@@ -3,7 +3,7 @@
 use harness::Setup;
 
 use super::reader::Reader;
-use crate::waiter::{advance, frozen};
+use crate::waiting::waiter::{advance, frozen};
 
 #[test]
 fn whatever_cannot_be_told_member_by_member_gives_a_snapshot() {

@@ -3,7 +3,7 @@
 use harness::{Server, Setup, T0};
 
 use super::reader::Reader;
-use crate::waiter::{CONTESTS, Contest, Waiter, advance, await_waiters, frozen, is_grant};
+use crate::waiting::waiter::{CONTESTS, Contest, Waiter, advance, await_waiters, frozen, is_grant};
 
 fn wait(reader: &Reader, contest: &Contest, name: &str, seconds: &str) {
     reader.check(&format!("{} => WAITING", contest.request(name, &format!("{seconds} INBOX @"))));

@@ -3,7 +3,7 @@
 use harness::{Setup, T0};
 
 use super::reader::Reader;
-use crate::waiter::frozen;
+use crate::waiting::waiter::frozen;
 
 #[test]
 fn every_change_comes_as_the_feed_has_it_in_both_protocols() {

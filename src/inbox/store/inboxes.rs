@@ -11,8 +11,8 @@ use crate::clock::{Micros, Now, SECOND};
 use crate::db::Db;
 use crate::error::{Error, Result};
 use crate::format::time::Millis;
-use crate::key_table::{KeyId, next_id};
 use crate::server::{Caller, ClientId, Reply, Ticket};
+use crate::tables::{KeyId, next_id};
 use crate::waiting::lines::InboxId;
 
 /// How long an inbox lasts without a `RECEIVE`.

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use crate::clock::Micros;
-use crate::key_table::KeyId;
+use crate::tables::KeyId;
 use crate::waiting::lines::InboxId;
 
 /// Each lane gets one part in this many of the time.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::format::time::Millis;
-use crate::key_table::KeyId;
 use crate::server::Reply;
+use crate::tables::KeyId;
 
 pub enum Message {
     /// Its members are read when it is received.

@@ -9,9 +9,9 @@ use crate::clock::Micros;
 use crate::db::Db;
 use crate::error::{Error, Result};
 use crate::format::time::Millis;
-use crate::key_table::KeyId;
 use crate::served_slots::ServedSlots;
 use crate::stats::SNAPSHOTS_FORCED;
+use crate::tables::KeyId;
 use crate::waiting::lines::InboxId;
 
 /// What a watch counts towards the limits, beside its key's name.

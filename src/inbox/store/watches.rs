@@ -6,7 +6,7 @@ use super::queue::Position;
 use crate::clock::Micros;
 use crate::db::Db;
 use crate::format::time::Millis;
-use crate::key_table::{KeyId, KeyTable};
+use crate::tables::{KeyId, KeyTable};
 use crate::waiting::lines::InboxId;
 
 #[derive(Default)]

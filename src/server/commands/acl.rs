@@ -95,8 +95,8 @@ impl User {
 
     fn check_keys(&self, keys: &[&Str], access: Access) -> Result<()> {
         let flags = access.key_flags() & (ACCESS | UPDATE);
-        // SAFETY: the user and the key are live.
         let allows = |key: &&Str| {
+            // SAFETY: the user and the key are live.
             self.handle.is_some_and(|user| unsafe {
                 api!(RedisModule_ACLCheckKeyPermissions)(user.as_ptr(), key.raw(), flags as c_int)
                     == OK

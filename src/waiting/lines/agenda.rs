@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::index::Index;
 use crate::format::time::Millis;
-use crate::key_table::KeyId;
 use crate::server::Ticket;
+use crate::tables::KeyId;
 
 #[derive(Default)]
 pub struct Agenda {

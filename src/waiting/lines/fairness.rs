@@ -5,8 +5,8 @@ use super::waiter::Request;
 use crate::budget::{Ahead, Claim};
 use crate::clock::Now;
 use crate::format::time::{Deadline, Millis};
-use crate::key_table::KeyId;
 use crate::server::Ticket;
+use crate::tables::KeyId;
 
 /// The place of a call that is not waiting: behind everyone.
 pub const NEWCOMER: Ticket = Ticket::MAX;

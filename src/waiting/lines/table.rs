@@ -9,8 +9,8 @@ use super::waiter::{CallName, InboxId, Obstacle, Refusal, Request, Waiter};
 use crate::clock::Micros;
 use crate::db::Db;
 use crate::format::time::{Deadline, Millis};
-use crate::key_table::{KeyId, KeyTable};
 use crate::server::Ticket;
+use crate::tables::{KeyId, KeyTable};
 
 /// Stands for a name in an index. It is 64 bits under a secret key, so no two names share one.
 type Hash = u64;

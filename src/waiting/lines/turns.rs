@@ -5,8 +5,8 @@ use super::table::{Line, Lines};
 use crate::clock::{Micros, Now};
 use crate::db::Db;
 use crate::format::time::{Deadline, Millis};
-use crate::key_table::KeyId;
 use crate::server::Ticket;
+use crate::tables::KeyId;
 
 /// How many alarms one step takes in.
 const ALARMS_PER_STEP: usize = 256;

@@ -6,8 +6,8 @@ use crate::budget::Clause;
 use crate::clock::{Micros, Now};
 use crate::db::Db;
 use crate::format::time::{Deadline, Millis};
-use crate::key_table::KeyId;
 use crate::server::{Caller, Command};
+use crate::tables::KeyId;
 
 pub type InboxId = u32;
 
