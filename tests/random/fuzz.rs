@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use harness::{Reply, Server, Setup, pack};
 
+use crate::inbox::reader::{Reader, await_nothing_left};
 use crate::operations::metadata::command_names;
 use crate::waiting::waiter::await_waiters;
 
@@ -312,4 +313,49 @@ fn nothing_crashes_or_is_left_waiting_among_waiters() {
     drop(waiters);
     await_waiters(&server, 0);
     server.await_info("blocked_clients", "0");
+}
+
+#[test]
+fn nothing_crashes_or_is_left_among_inboxes() {
+    const CALLS: &[&str] = &[
+        "EXPSET.WATCH $ inbox",
+        "EXPSET.WATCH $ inbox",
+        "EXPSET.UNWATCH $ inbox",
+        "EXPSET.ACQUIRE $ @ # @ MAXCARD # WAIT # INBOX inbox",
+        "EXPSET.ACQUIRE $ x 60 @ VALUE @ WAIT inf INBOX inbox",
+        "EXPSET.MALLOW 2 $ $ ID @ WAIT # INBOX inbox COST 1 1 # COST 1 2 60",
+        "EXPSET.MALLOW 3 $ $ $ ID @ WAIT inf INBOX inbox WEIGHT 2 3 # WEIGHT # # # WEIGHT 1 1 0.01",
+    ];
+    let server = Setup::default().aof().config("appendfsync no").start();
+    let (names, mut fuzzer) = (command_names(&server), Fuzzer(Rng::with_seed(3)));
+    let (mut readers, mut messages) = ([(); 4].map(|()| Reader::open(&server)), 0);
+    for round in 0..1500 {
+        let reader = &mut readers[fuzzer.0.usize(..4)];
+        let mut words = |_| {
+            let fill = |word| if word == "inbox" { reader.name.as_str() } else { word };
+            pack(&Vec::from_iter(fuzzer.phrase(CALLS).into_iter().map(fill)))
+        };
+        let mut commands = Vec::from_iter((0..3).map(&mut words));
+        commands.extend(
+            (0..4)
+                .map(|_| pack(&fuzzer.command(&names)))
+                .map(|command| [pack(&["MULTI"]), command, pack(&["EXEC"])].concat()),
+        );
+        server.send_packed(&commands.concat());
+        let (replies, received) = ([(); 15].map(|()| server.receive()), reader.receive());
+        messages += received.len();
+        for reply in replies.iter().chain(&received).map(Reply::to_string) {
+            assert!(
+                !reply.contains("internal error") && !reply.contains("native command"),
+                "{reply}"
+            );
+        }
+        if round % 20 == 0 {
+            *reader = Reader::open(&server);
+            server.ok("FLUSHALL");
+        }
+    }
+    assert!(messages > 1000, "{messages}");
+    drop(readers);
+    await_nothing_left(&server);
 }
