@@ -38,8 +38,9 @@ use server::{
 };
 use state::Role;
 
-/// In case something has changed that raises no event, such as a `SET` over a set.
-const WAITERS_POLLED_PER_HEARTBEAT: usize = 100;
+/// In case something has changed that raises no event, such as a `SET` over a set. They are few
+/// enough for any command to try them all before its own turn.
+const WAITERS_POLLED_PER_HEARTBEAT: usize = 32;
 
 struct Expset;
 

@@ -18,8 +18,10 @@ pub fn on_key_event(ctx: &mut Context, event: KeyEvent<'_>, key: &Str) {
     let (db, name) = (ctx.db(), key.bytes());
     // Replicas and a loading AOF mark too, or a crash before the strip would leave a valid header.
     let needs_strip = matches!(event, KeyEvent::Stored) && mark_result(ctx, key);
+    let expires_at = (matches!(event, KeyEvent::TtlSet) && state::has_waiters())
+        .then(|| Key::new(ctx, key, Mode::Background).expires_at());
     let (role, tracked) = state::with(|state| {
-        state.key_changed(ctx, db, name);
+        state.key_changed_or_expires(ctx, db, name, expires_at.flatten());
         (state.role, state.schedule.info(db, name))
     });
     if role == Role::Idle {

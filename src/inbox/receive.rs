@@ -76,6 +76,7 @@ pub fn on_unblocked(
     let id = state::with(|state| state.inboxes.remove_reader(ticket))?;
     Some(in_its_database(ctx, id, |ctx| {
         let messages = take(ctx, id, delivery)?;
+        state::with(|state| state.set_waiters_timer(ctx));
         send(ctx, out, messages, delivery)
     }))
 }
@@ -108,8 +109,15 @@ fn take(ctx: &mut Context, id: InboxId, delivery: &Delivery) -> Result<Vec<Taken
     {
         match message {
             Message::Outcome(outcome, bytes) => batch.add(Taken::Whole(*outcome), bytes),
-            Message::Change(key, change) => batch.add_about(ctx, key, Some(&change)),
-            Message::Snapshot(key) => batch.add_about(ctx, key, None),
+            Message::Changes(unread) => {
+                unread.news().for_each(|change| batch.add_about(ctx, unread.key, Some(change)));
+            }
+            Message::Snapshot(key, Some(paid))
+                if state::with(|state| state.inboxes.has_underpaid(key, paid)) =>
+            {
+                state::with(|state| state.inboxes.make_stale(key, id));
+            }
+            Message::Snapshot(key, _) => batch.add_about(ctx, key, None),
         }
     }
     Ok(batch.messages)

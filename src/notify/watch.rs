@@ -1,7 +1,5 @@
 //! Telling a set's watchers of its changes. They hear just what a feed does.
 
-use std::sync::Arc;
-
 use super::feed_entry::FeedEntry;
 use crate::format::time::Millis;
 use crate::inbox::store::Change;
@@ -16,12 +14,12 @@ pub fn tell<'a>(
 ) {
     let change = |FeedEntry { event, at, lapsed, member, value }| {
         let (member, value) = (member?.bytes().into(), value.map(|value| value.bytes().into()));
-        Some(Arc::new(Change { event, member, value, at, lapsed }))
+        Some(Change { event, member, value, at, lapsed })
     };
-    let changes = Vec::from_iter(entries.filter_map(change));
+    let changes = entries.filter_map(change).collect();
     state::with(|state| {
         if let Some(key) = state.inboxes.find_key(ctx.db(), key.bytes()) {
-            state.inboxes.members_changed(key, &changes, now);
+            state.inboxes.members_changed(key, changes, now);
             state.set_waiters_timer(ctx);
         }
     });

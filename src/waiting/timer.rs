@@ -59,9 +59,24 @@ impl State {
     /// For a change that cannot be told member by member: has the key's waiters tried again, and its
     /// watchers sent a new snapshot.
     pub fn key_changed(&mut self, ctx: &Context, db: Db, name: &[u8]) {
+        self.key_changed_or_expires(ctx, db, name, None);
+    }
+
+    /// With `expires_at`, all that has changed is the key's own TTL.
+    pub fn key_changed_or_expires(
+        &mut self,
+        ctx: &Context,
+        db: Db,
+        name: &[u8],
+        expires_at: Option<Millis>,
+    ) {
         let (waited_on, watched) =
             (self.waiters.find_key(db, name), self.inboxes.find_key(db, name));
-        waited_on.into_iter().for_each(|key| self.waiters.key_changed(key));
+        match (waited_on, expires_at) {
+            (Some(key), Some(time)) => self.waiters.key_expires(key, time),
+            (Some(key), None) => self.waiters.key_changed(key),
+            (None, _) => {}
+        }
         watched.into_iter().for_each(|key| self.inboxes.key_changed(key));
         if waited_on.or(watched).is_some() {
             self.set_waiters_timer(ctx);

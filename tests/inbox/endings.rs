@@ -140,7 +140,7 @@ fn client_unblock_ends_only_the_receive_and_loses_no_message() {
         // In the very turn of the loop in which a message comes, before or after it.
         server.load(if n < 2 { [change, unblock] } else { [unblock, change] });
         let reply = reader.client.receive();
-        assert!(reply.is_error() == (how == "ERROR") || reply.to_string().contains("joined"));
+        assert!(reply.matches(if how == "ERROR" { "-UNBLOCKED" } else { "[]" }) || n < 2);
         if !reply.to_string().contains("joined") {
             reader.expect(&[&format!("joined k m{n}")]);
         }

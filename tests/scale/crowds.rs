@@ -90,3 +90,16 @@ fn a_crowd_is_served_after_a_write_pause_and_with_one_holder() {
     server.check("EXPSET.MEMBERS k => [job]");
     assert_eq!(server.stat("lease_grants"), 301);
 }
+
+#[test]
+fn neither_a_key_ttl_nor_the_heartbeat_gets_a_free_lease_refused() {
+    let server = Setup::frozen().start();
+    server.load((0..3000).map(|n| format!("EXPSET.ACQUIRE k m{n} 999 owner")));
+    let _crowd =
+        crowd(&server, 3000, |n, wait| format!("EXPSET.ACQUIRE k m{n} 9 h MAXCARD 5000 {wait}"));
+    server.await_heartbeats();
+    for n in 0..200 {
+        let newcomer = format!("EXPSET.ACQUIRE k free{n} 9 h MAXCARD 5000");
+        assert!(server.pipeline(["EXPIRE k 9999".into(), newcomer])[1].int() > 0);
+    }
+}

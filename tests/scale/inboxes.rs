@@ -108,3 +108,42 @@ fn by_default_one_inbox_takes_well_over_100_000_watches_and_waits() {
     assert!(server.stat("inbox_bytes") * 100 < 128 << 20, "for 150,000 of each");
     server.check("CONFIG GET expset.inbox-memory => [expset.inbox-memory \"536870912\"]");
 }
+
+#[test]
+fn unread_changes_leave_room_for_a_lock() {
+    let server = frozen().config("expset.inbox-memory 1mb").start();
+    let readers = Vec::from_iter((0..60).map(|_| Reader::open(&server)));
+    readers.iter().for_each(|reader| reader.watch("k", ""));
+    let other = Reader::open(&server);
+    other.check("EXPSET.ACQUIRE lock job 9 owner");
+    for n in 0..90 {
+        server.ok(&format!("EXPSET.ADD k m{n} 9"));
+        other.check(&format!("EXPSET.ACQUIRE lock job 9 h{n} WAIT inf INBOX @ => WAITING"));
+    }
+    assert!(server.stat("snapshots_forced") > 0);
+}
+
+#[test]
+fn watchers_share_the_changes_of_one_write() {
+    let server = frozen().start();
+    let readers = [(); 20].map(|()| Reader::open(&server));
+    readers.iter().for_each(|reader| reader.watch("k", ""));
+    let members = String::from_iter((0..20_000).map(|n| format!(" m{n} 9")));
+    let before = server.number("used_memory");
+    server.ok(&format!("EXPSET.MADD k{members}"));
+    assert!(server.number("used_memory") - before < 8 << 20);
+    (0..20_000).for_each(|n| readers[7].expect(&[&format!("joined k m{n}")]));
+}
+
+#[test]
+fn a_set_that_has_grown_dear_is_not_read_for_all_its_watchers_at_once() {
+    let server = Setup::default().start();
+    server.fill("large", 50_000, 4_000_000_000_000);
+    let readers = [(); 30].map(|()| Reader::open(&server));
+    readers.iter().for_each(|reader| reader.watch("k", ""));
+    server.check("RENAME large k");
+    server.await_heartbeats();
+    assert_eq!(readers[0].next().items()[2].items().len(), 100_000);
+    // Each was queued at the price of an empty set.
+    assert!(readers[1..].iter().all(|reader| reader.receive().is_empty()));
+}

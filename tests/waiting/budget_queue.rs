@@ -259,3 +259,13 @@ fn a_peek_that_comes_before_the_timer_does_not_delay_a_grant() {
     server.check("MULTI\nEXPSET.SETTLE k owner 0\nEXPSET.ALLOW k 10 60 WEIGHT 1 PEEK\nEXEC");
     waiter.granted();
 }
+
+#[test]
+fn no_refusal_says_never_for_a_waiter_that_has_yet_to_be_tried() {
+    let server = frozen().start();
+    spend(&server, "k", 10, "full");
+    let waiters = ["r", "other", "r"]
+        .map(|id| Waiter::start(&server, &request("k", 1, &format!("ID {id} WAIT inf"))));
+    server.ok("EXPSET.SETTLE k r 0");
+    assert_eq!([0, 2].map(|n| waiters[n].refused().items()[1].int()), [60_000; 2]);
+}

@@ -156,11 +156,11 @@ impl Inboxes {
     /// The oldest message. The watch of a snapshot gets changes again from `Self::snapshot_taken` on.
     pub fn pop(&mut self, id: InboxId) -> Option<Message> {
         let Inbox { queue, account, owner, .. } = self.open.get_mut(&id)?;
-        let message = queue.pop()?;
+        let message = queue.pop_one()?;
         match &message {
-            Message::Snapshot(_) => {}
-            Message::Change(_, change) => {
-                self.memory.give_back_change(&owner.user, account, change.bytes());
+            Message::Snapshot(..) => {}
+            Message::Changes(unread) => {
+                self.memory.give_back_change(&owner.user, account, unread.bytes);
             }
             Message::Outcome(_, bytes) => self.memory.give_back(&owner.user, account, *bytes),
         }

@@ -14,6 +14,8 @@ const LEAST_TOTAL: usize = 8 << 20;
 const USER_SHARE: usize = 2;
 const INBOX_SHARE: usize = 4;
 const UNREAD_SHARE: usize = 64;
+/// Changes leave this part of each limit free, so that slow readers cannot make a lock fail.
+const RESERVED_SHARE: usize = 4;
 
 #[derive(Default)]
 pub struct Memory {
@@ -42,7 +44,17 @@ impl Memory {
     }
 
     pub fn take(&mut self, user: &[u8], account: &mut Account, bytes: usize) -> Result<()> {
-        let (limit, of_user) = (Self::limit(), self.by_user.get_mut(user));
+        self.take_within(Self::limit(), user, account, bytes)
+    }
+
+    fn take_within(
+        &mut self,
+        limit: usize,
+        user: &[u8],
+        account: &mut Account,
+        bytes: usize,
+    ) -> Result<()> {
+        let of_user = self.by_user.get_mut(user);
         for (whose, used, max) in [
             ("this inbox", account.bytes, limit / INBOX_SHARE),
             ("this user's inboxes", of_user.as_deref().copied().unwrap_or(0), limit / USER_SHARE),
@@ -74,8 +86,9 @@ impl Memory {
 
     /// False if the inbox is full.
     pub fn take_for_change(&mut self, user: &[u8], account: &mut Account, bytes: usize) -> bool {
-        let fits = account.unread + bytes <= Self::limit() / UNREAD_SHARE
-            && self.take(user, account, bytes).is_ok();
+        let limit = Self::limit();
+        let fits = account.unread + bytes <= limit / UNREAD_SHARE
+            && self.take_within(limit - limit / RESERVED_SHARE, user, account, bytes).is_ok();
         account.unread += if fits { bytes } else { 0 };
         fits
     }

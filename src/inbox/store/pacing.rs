@@ -12,7 +12,7 @@ const SHARE: Micros = 8;
 /// How far ahead of its share a lane may get.
 const BURST: Micros = 200_000;
 /// Dearer snapshots than this have a lane of their own, so that they do not hold up the rest.
-const CHEAP: Micros = 1000;
+pub const CHEAP: Micros = 1000;
 
 #[derive(Default)]
 pub struct Pacing {
@@ -32,15 +32,21 @@ impl Pacing {
         self.lanes[usize::from(cost > CHEAP)].owed.push_back((key, inbox));
     }
 
-    /// The next watch that may have its snapshot.
-    pub fn pop(&mut self, now: Micros, cost: impl Fn(KeyId) -> Micros) -> Option<(KeyId, InboxId)> {
+    /// The next watch whose turn it is, and what it has paid. `cost` is `None` for one that is no
+    /// longer owed a snapshot.
+    pub fn pop(
+        &mut self,
+        now: Micros,
+        cost: impl Fn(KeyId, InboxId) -> Option<Micros>,
+    ) -> Option<(KeyId, InboxId, Option<Micros>)> {
         self.lanes.iter_mut().filter(|lane| lane.paid_at <= now + BURST).find_map(|lane| {
             let (key, inbox) = lane.owed.pop_front()?;
-            lane.paid_at = lane.paid_at.max(now) + cost(key) * SHARE;
+            let paid = cost(key, inbox);
+            lane.paid_at = lane.paid_at.max(now) + paid.unwrap_or(0) * SHARE;
             if lane.owed.is_empty() {
                 lane.owed = VecDeque::new();
             }
-            Some((key, inbox))
+            Some((key, inbox, paid))
         })
     }
 
@@ -55,15 +61,21 @@ mod tests {
     use super::*;
     use crate::clock::SECOND;
 
+    /// Key 0 is cheap, and inbox 9 has gone.
+    fn pop(pacing: &mut Pacing, now: Micros) -> Option<InboxId> {
+        let cost = |key, inbox| (inbox != 9).then_some(if key == 0 { 10 } else { SECOND });
+        pacing.pop(now, cost).map(|(_, inbox, _)| inbox)
+    }
+
     #[test]
     fn dear_snapshots_keep_to_their_share_and_hold_up_no_cheap_one() {
-        let (mut pacing, cost) = (Pacing::default(), |key| if key == 0 { 10 } else { SECOND });
-        (0..3).for_each(|inbox| pacing.push(1, inbox, cost(1)));
-        assert_eq!([pacing.pop(0, cost), pacing.pop(0, cost)], [Some((1, 0)), None]);
-        pacing.push(0, 7, cost(0));
-        assert_eq!(pacing.pop(1, cost), Some((0, 7)));
+        let pacing = &mut Pacing::default();
+        [9, 0, 1, 2].into_iter().for_each(|inbox| pacing.push(1, inbox, SECOND));
+        assert_eq!([0, 0, 0].map(|now| pop(pacing, now)), [Some(9), Some(0), None]);
+        pacing.push(0, 7, 10);
+        assert_eq!(pop(pacing, 1), Some(7));
         let turn = SHARE * SECOND - BURST;
         assert_eq!(pacing.next_turn(), Some(turn));
-        assert_eq!([pacing.pop(turn - 1, cost), pacing.pop(turn, cost)], [None, Some((1, 1))]);
+        assert_eq!([turn - 1, turn].map(|now| pop(pacing, now)), [None, Some(1)]);
     }
 }

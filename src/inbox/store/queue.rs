@@ -1,19 +1,41 @@
 //! One inbox's unread messages, oldest first.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
+use crate::clock::Micros;
 use crate::format::time::Millis;
 use crate::server::Reply;
 use crate::tables::KeyId;
 
 pub enum Message {
-    /// Its members are read when it is received.
-    Snapshot(KeyId),
-    /// All inboxes that watch the key share it.
-    Change(KeyId, Arc<Change>),
+    /// Its members are read when it is received. If nobody asked for it, it has paid this for its turn.
+    Snapshot(KeyId, Option<Micros>),
+    Changes(Unread),
     /// How a wait ended, and the bytes that were kept for it.
     Outcome(Box<Reply>, usize),
+}
+
+/// What one watch has yet to read of one write. All who watch the key share the changes, so a write
+/// costs each watcher the same however many members it has.
+#[derive(Clone)]
+pub struct Unread {
+    pub key: KeyId,
+    pub(super) changes: Arc<[Change]>,
+    pub(super) range: Range<usize>,
+    /// The time of the watch's snapshot.
+    pub(super) since: Millis,
+    /// What it counts towards the limits.
+    pub(super) bytes: usize,
+}
+
+impl Unread {
+    /// Without the expiries of members that the snapshot left out.
+    pub fn news(&self) -> impl Iterator<Item = &Change> {
+        let changes = self.changes[self.range.clone()].iter();
+        changes.filter(|change| !(change.lapsed && change.at <= self.since))
+    }
 }
 
 pub struct Change {
@@ -51,6 +73,21 @@ impl Queue {
     pub fn push(&mut self, message: Message, chain: &mut Position) {
         self.last += 1;
         self.messages.insert(self.last, (message, std::mem::replace(chain, self.last)));
+    }
+
+    /// The changes of one write come out one by one.
+    pub fn pop_one(&mut self) -> Option<Message> {
+        if let (Message::Changes(unread), _) = self.messages.first_entry()?.get_mut()
+            && unread.range.len() > 1
+        {
+            let first = unread.range.next()?;
+            return Some(Message::Changes(Unread {
+                range: first..first + 1,
+                bytes: 0,
+                ..unread.clone()
+            }));
+        }
+        self.pop()
     }
 
     pub fn pop(&mut self) -> Option<Message> {

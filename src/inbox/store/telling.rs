@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::inboxes::Inboxes;
-use super::queue::{Change, Message, Position};
+use super::pacing::CHEAP;
+use super::queue::{Change, Message, Position, Unread};
 use super::watches::{Progress, Scope, Watch, WatchedKey};
 use crate::clock::Micros;
 use crate::db::Db;
@@ -46,7 +47,7 @@ impl Inboxes {
         inbox.watched.insert(key);
         let watch = Watch { progress: Progress::Paced, chain: 0 };
         if self.watches.all.entry((key, id)).or_insert(watch).progress != Progress::Queued {
-            self.queue_snapshot(key, id);
+            self.queue_snapshot(key, id, None);
         }
         Ok(())
     }
@@ -65,17 +66,17 @@ impl Inboxes {
     fn drop_unread(&mut self, id: InboxId, chain: Position) {
         let Some(inbox) = self.open.get_mut(&id) else { return };
         for message in inbox.queue.remove_chain(chain) {
-            if let Message::Change(_, change) = message {
-                self.memory.give_back_change(&inbox.owner.user, &mut inbox.account, change.bytes());
+            if let Message::Changes(unread) = message {
+                self.memory.give_back_change(&inbox.owner.user, &mut inbox.account, unread.bytes);
             }
         }
     }
 
-    fn queue_snapshot(&mut self, key: KeyId, id: InboxId) {
+    fn queue_snapshot(&mut self, key: KeyId, id: InboxId, paid: Option<Micros>) {
         if let Some(inbox) = self.open.get_mut(&id)
             && let Some(watch) = self.watches.set_progress(key, id, Progress::Queued)
         {
-            inbox.queue.push(Message::Snapshot(key), &mut watch.chain);
+            inbox.queue.push(Message::Snapshot(key, paid), &mut watch.chain);
             self.wake_reader(id);
         }
     }
@@ -125,46 +126,41 @@ impl Inboxes {
     }
 
     /// For the changes that one write has made at `now`.
-    pub fn members_changed(&mut self, key: KeyId, changes: &[Arc<Change>], now: Millis) {
+    pub fn members_changed(&mut self, key: KeyId, changes: Arc<[Change]>, now: Millis) {
         let Some((db, _)) = self.watches.keys.name(key) else { return };
         let has_yet_to_reach =
             |scope| self.watches.passes.get(&scope).is_some_and(|next| *next <= key);
         if [None, Some(db)].map(Scope::Database).into_iter().any(has_yet_to_reach) {
             return self.key_changed(key);
         }
+        let bytes = changes.iter().map(Change::bytes).sum();
         for (id, since) in self.current_watches(key) {
+            let unread =
+                Unread { key, changes: changes.clone(), range: 0..changes.len(), since, bytes };
             // The clock has stepped back, and may have revived members that the snapshot left out.
             if now < since {
                 self.make_stale(key, id);
-                continue;
-            }
-            let news = changes.iter().filter(|change| !(change.lapsed && change.at <= since));
-            if let Some(chain) = self.queue_changes(key, id, news) {
-                SNAPSHOTS_FORCED.add(1);
-                self.drop_unread(id, chain);
-                self.make_stale(key, id);
+            } else if unread.news().next().is_some() {
+                self.queue_changes(id, unread);
             }
         }
     }
 
-    /// If the inbox is full, returns the watch's chain of messages.
-    fn queue_changes<'c>(
-        &mut self,
-        key: KeyId,
-        id: InboxId,
-        changes: impl Iterator<Item = &'c Arc<Change>>,
-    ) -> Option<Position> {
-        let (inbox, watch) = (self.open.get_mut(&id)?, self.watches.all.get_mut(&(key, id))?);
-        for change in changes {
-            if !self.memory.take_for_change(&inbox.owner.user, &mut inbox.account, change.bytes()) {
-                return Some(watch.chain);
-            }
-            inbox.queue.push(Message::Change(key, change.clone()), &mut watch.chain);
+    fn queue_changes(&mut self, id: InboxId, unread: Unread) {
+        let key = unread.key;
+        let (Some(inbox), Some(watch)) =
+            (self.open.get_mut(&id), self.watches.all.get_mut(&(key, id)))
+        else {
+            return;
+        };
+        if self.memory.take_for_change(&inbox.owner.user, &mut inbox.account, unread.bytes) {
+            inbox.queue.push(Message::Changes(unread), &mut watch.chain);
+            return self.wake_reader(id);
         }
-        if !inbox.queue.is_empty() {
-            self.wake_reader(id);
-        }
-        None
+        let chain = watch.chain;
+        SNAPSHOTS_FORCED.add(1);
+        self.drop_unread(id, chain);
+        self.make_stale(key, id);
     }
 
     /// For a change to any number of keys, such as a flush.
@@ -201,12 +197,21 @@ impl Inboxes {
 
     /// Queues one snapshot whose turn has come. False if there is none.
     pub fn step_snapshots(&mut self, now: Micros) -> bool {
-        let Some((key, id)) = self.pacing.pop(now, |key| self.watches.cost(key)) else {
+        let Some((key, id, paid)) = self.pacing.pop(now, |key, id| {
+            let watch = self.watches.all.get(&(key, id)).filter(|_| self.open.contains_key(&id))?;
+            (watch.progress == Progress::Paced).then(|| self.watches.cost(key))
+        }) else {
             return false;
         };
-        if self.watches.all.get(&(key, id)).is_some_and(|watch| watch.progress == Progress::Paced) {
-            self.queue_snapshot(key, id);
+        if paid.is_some() {
+            self.queue_snapshot(key, id, paid);
         }
         true
+    }
+
+    /// Whether another watcher's snapshot has since shown that the set has grown far dearer. All
+    /// the others would otherwise get theirs in one turn of the server's loop.
+    pub fn has_underpaid(&self, key: KeyId, paid: Micros) -> bool {
+        self.watches.cost(key) > 2 * paid + CHEAP
     }
 }

@@ -8,7 +8,7 @@
 //! | The wait ends by | Callback | The module hears |
 //! |---|---|---|
 //! | [`Context::unblock`] | timeout or, without a key, reply | `on_unblocked` |
-//! | `CLIENT UNBLOCK` | timeout | `on_unblocked` |
+//! | `CLIENT UNBLOCK` | timeout | `on_unblocked` or, without a key, `on_blocked_client_gone` |
 //! | a closed connection, `CLIENT UNBLOCK ... ERROR`, a demotion, a slot that moved | disconnect | `on_blocked_client_gone` |
 //!
 //! The layers above know a client by its [`Ticket`]. The server's handle stays here, and is
@@ -77,14 +77,14 @@ impl Replies {
         self.block_by(ctx, ticket, block).is_some()
     }
 
-    /// The same, on no key.
+    /// The same, on no key. `CLIENT UNBLOCK` gives such a client an empty list.
     pub fn block(&mut self, ctx: &Context, ticket: Ticket) -> bool {
         // SAFETY: a command is running, may block and has not yet.
         let block = |ctx| unsafe {
             api!(RedisModule_BlockClient)(
                 ctx,
                 Some(on_unblocked),
-                Some(on_unblocked),
+                Some(on_interrupted),
                 Some(on_free),
                 0,
             )
@@ -186,6 +186,20 @@ unsafe extern "C" fn on_unblocked(
         out.finish(outcome);
     }
     OK
+}
+
+/// This can run inside another client's `MULTI`, where a cluster's node sees only one slot. So the
+/// module is not asked for a reply.
+unsafe extern "C" fn on_interrupted(
+    ctx: *mut RedisModuleCtx,
+    _: *mut *mut RedisModuleString,
+    _: c_int,
+) -> c_int {
+    // SAFETY: the server passes this call's context, which has the handle.
+    unsafe {
+        on_disconnect(ctx, api!(RedisModule_GetBlockedClientHandle)(ctx));
+        api!(RedisModule_ReplyWithArray)(ctx, 0)
+    }
 }
 
 unsafe extern "C" fn on_disconnect(

@@ -15,6 +15,8 @@ pub struct Agenda {
     room_counts: BTreeMap<KeyId, Millis>,
     /// Passes over all of a key's heads, after a change that could have freed any of them.
     passes: BTreeMap<KeyId, Pass>,
+    /// When a key's own TTL runs out, which starts a pass.
+    key_ttls: BTreeMap<KeyId, Millis>,
     /// For the timer: when it has to visit a key. That may be too early, but never too late.
     visits: BTreeMap<KeyId, Millis>,
     visits_by_time: BTreeSet<(Millis, KeyId)>,
@@ -66,14 +68,23 @@ impl Agenda {
 
     /// True once for each count that is due.
     pub fn take_room_count(&mut self, key: KeyId, now: Millis) -> bool {
-        self.room_counts.get(&key).is_some_and(|time| *time <= now)
-            && self.room_counts.remove(&key).is_some()
+        take_if_due(&mut self.room_counts, key, now)
     }
 
     pub fn start_pass(&mut self, key: KeyId) {
         let pass = self.passes.entry(key).or_default();
         pass.again = pass.next > 0;
         self.visit_by(key, Self::AT_ONCE);
+    }
+
+    pub fn plan_pass(&mut self, key: KeyId, time: Millis) {
+        self.key_ttls.insert(key, time);
+        self.visit_by(key, time);
+    }
+
+    /// True once for each planned pass that is due.
+    pub fn take_planned_pass(&mut self, key: KeyId, now: Millis) -> bool {
+        take_if_due(&mut self.key_ttls, key, now)
     }
 
     /// The next head in the key's pass, unless that came later than `not_after`.
@@ -100,13 +111,15 @@ impl Agenda {
     pub fn next_work(&self, key: KeyId) -> Option<Millis> {
         let alarm = self.alarms.lists((key, Self::AT_ONCE), (key, Millis::MAX)).next();
         let pass = self.passes.contains_key(&key).then_some(Self::AT_ONCE);
-        let times = [alarm.map(|((_, time), _)| time), self.room_counts.get(&key).copied(), pass];
-        times.into_iter().flatten().min()
+        let [count, ttl] =
+            [&self.room_counts, &self.key_ttls].map(|times| times.get(&key).copied());
+        [alarm.map(|((_, time), _)| time), count, ttl, pass].into_iter().flatten().min()
     }
 
     /// For a key that nobody waits on any more.
     pub fn forget(&mut self, key: KeyId) {
         self.room_counts.remove(&key);
+        self.key_ttls.remove(&key);
         self.passes.remove(&key);
         if let Some(time) = self.visits.remove(&key) {
             self.visits_by_time.remove(&(time, key));
@@ -150,4 +163,8 @@ impl Agenda {
         let planned = self.visits_by_time.first().map(|(time, _)| *time);
         if self.busy.is_empty() { planned } else { Some(Self::AT_ONCE) }
     }
+}
+
+fn take_if_due(times: &mut BTreeMap<KeyId, Millis>, key: KeyId, now: Millis) -> bool {
+    times.get(&key).is_some_and(|time| *time <= now) && times.remove(&key).is_some()
 }

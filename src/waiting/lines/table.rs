@@ -175,7 +175,7 @@ impl Lines {
         if let Some(index) = index.filter(|_| waiter.obstacle.is_none()) {
             self.set_alarm(ticket, None);
             self.enter_line(ticket, Obstacle::Budget(index as u8));
-            self.wake(ticket);
+            self.postpone(ticket, 0);
         }
     }
 
@@ -233,7 +233,7 @@ impl Lines {
         self.named(key, name).into_iter().for_each(|ticket| self.wake(ticket));
     }
 
-    /// For a waiter that could pass, but may not be granted now.
+    /// For a waiter that may have been able to pass since `now`, and is to be tried at once.
     pub fn postpone(&mut self, ticket: Ticket, now: Millis) {
         if let Some(waiter) = self.all.get_mut(&ticket) {
             waiter.due = Deadline::At(now);

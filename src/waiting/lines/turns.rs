@@ -49,6 +49,11 @@ impl Lines {
         self.agenda.start_pass(key);
     }
 
+    /// A key TTL frees nobody until it has run out.
+    pub fn key_expires(&mut self, key: KeyId, time: Millis) {
+        self.agenda.plan_pass(key, time.saturating_add(1));
+    }
+
     fn note_change(&mut self, id: KeyId, room_at: Millis) {
         self.changes += 1;
         if let Some(key) = self.keys.get_mut(id) {
@@ -115,6 +120,9 @@ impl Lines {
 
     /// All who may be able to pass are woken first, so that the earliest of them gets the first try.
     fn step_on(&mut self, key: KeyId, now: Millis) -> Option<Step> {
+        if self.agenda.take_planned_pass(key, now) {
+            self.key_changed(key);
+        }
         for woken in 1.. {
             let Some(ticket) = self.agenda.ringing(key, now) else { break };
             self.wake(ticket);
