@@ -110,8 +110,9 @@ pub fn has_watches() -> bool {
     HAS_WATCHES.load(Relaxed)
 }
 
+#[inline]
 pub fn is_watched(ctx: &Context, key: &[u8]) -> bool {
-    has_watches() && with(|state| state.inboxes.find_key(ctx.db(), key).is_some())
+    has_watches() && STATE.with(|state| state.inboxes.find_key(ctx.db(), key).is_some())
 }
 
 impl State {

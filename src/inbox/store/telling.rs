@@ -127,10 +127,11 @@ impl Inboxes {
 
     /// For the changes that one write has made at `now`.
     pub fn members_changed(&mut self, key: KeyId, changes: Arc<[Change]>, now: Millis) {
-        let Some((db, _)) = self.watches.keys.name(key) else { return };
-        let has_yet_to_reach =
-            |scope| self.watches.passes.get(&scope).is_some_and(|next| *next <= key);
-        if [None, Some(db)].map(Scope::Database).into_iter().any(has_yet_to_reach) {
+        let has_yet_to_reach = |(scope, next): (&Scope, &KeyId)| {
+            let is_in = |db| self.watches.keys.name(key).is_some_and(|(own, _)| own == db);
+            *next <= key && matches!(scope, Scope::Database(db) if db.is_none_or(is_in))
+        };
+        if self.watches.passes.iter().any(has_yet_to_reach) {
             return self.key_changed(key);
         }
         let bytes = changes.iter().map(Change::bytes).sum();

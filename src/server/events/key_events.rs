@@ -102,7 +102,11 @@ unsafe extern "C" fn on_other_type<M: Module>(
     if !is_own_write(key) {
         // SAFETY: the server passes this call's context, and a key name that lives for the call.
         let (mut ctx, key) = unsafe { (Context::new(ctx), Str::from_raw(key)) };
-        guarded(|| M::on_key_event(&mut ctx, KeyEvent::MaybeOtherType, key));
+        guarded(|| {
+            if M::is_watched(key.bytes()) {
+                M::on_key_event(&mut ctx, KeyEvent::MaybeOtherType, key);
+            }
+        });
     }
     OK
 }
