@@ -105,7 +105,7 @@ fn by_default_one_inbox_takes_well_over_100_000_watches_and_waits() {
         ]
     };
     reader.client.load((0..1500).flat_map(calls).map(|call| reader.fill_in(&call)));
-    assert!(server.stat("inbox_bytes") * 100 < 128 << 20, "for 150,000 of each");
+    assert!(server.stat("inbox_bytes") * 80 < 128 << 20, "for 120,000 of each");
     server.check("CONFIG GET expset.inbox-memory => [expset.inbox-memory \"536870912\"]");
 }
 

@@ -65,7 +65,7 @@ impl Request {
     /// Roughly the memory that it takes as a waiter, or afterwards as an unread outcome.
     pub fn bytes(&self) -> usize {
         const PER_WAITER: usize = 300;
-        const PER_KEY: usize = 250;
+        const PER_KEY: usize = 450;
         const PER_LIMIT: usize = 160;
         let keys: usize = self.keys().iter().map(|key| PER_KEY + 2 * key.len()).sum();
         let rest = match self {
