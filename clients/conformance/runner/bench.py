@@ -5,10 +5,10 @@ import asyncio
 import sys
 from collections.abc import Callable
 
-from . import program
+from servers import program
 from .driver import FLAVOURS
 from .gateway import Figures, measure
-from .waiting import Failure
+from servers.waiting import Failure
 
 # A run mostly waits for renewals, and CPU time is counted for each process.
 RUNS_AT_ONCE = 3

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .topology import KINDS
+from servers.topology import KINDS
 
 FOLDER = Path(__file__).resolve().parent.parent / "cases"
 

@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
-from .server import ROOT
-from .waiting import PATIENCE, Failure
+from servers.server import ROOT
+from servers.waiting import PATIENCE, Failure
 
 FLAVOURS = {
     "python": ["blocking", "asyncio"],

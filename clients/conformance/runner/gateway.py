@@ -9,9 +9,9 @@ from statistics import median
 from typing import Any
 
 from .driver import Driver, driving
-from .server import Server
-from .topology import Topology, running
-from .waiting import until
+from servers.server import Server
+from servers.topology import Topology, running
+from servers.waiting import until
 
 TTL_SECONDS = 30
 # The packages renew three times in a ttl, so this covers each hold once.

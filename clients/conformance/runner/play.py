@@ -11,9 +11,9 @@ from typing import Any
 from .cases import Case, Step, parse_step
 from .driver import Driver, Reply, Request
 from .expectation import is_met
-from .resp import ServerError
+from servers.resp import ServerError
 from .stage import Stage
-from .waiting import PATIENCE, Failure
+from servers.waiting import PATIENCE, Failure
 
 _REFERENCE = re.compile(r"\$(\w+)(?:\.(\w+))?")
 _BLOCKS = ("hold", "lock", "semaphore")

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from .resp import HOST
-from .server import Server
+from servers.resp import HOST
+from servers.server import Server
 
 _COMMAND = re.compile(rb"(?:^|\r\n)\*\d+\r\n\$\d+\r\n")
 # All these ports have five digits, so no length in the reply changes.

@@ -4,9 +4,9 @@ import asyncio
 from typing import Any
 
 from .relay import Fault, Relay, Words
-from .resp import Connection, ServerError
-from .topology import Topology
-from .waiting import until
+from servers.resp import Connection, ServerError
+from servers.topology import Topology
+from servers.waiting import until
 
 
 class Stage:

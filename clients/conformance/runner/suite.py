@@ -11,8 +11,8 @@ from .driver import FLAVOURS, Driver, driving
 from .play import Play
 from .relay import Relay
 from .stage import Stage
-from .topology import Topology, running
-from .waiting import Failure
+from servers.topology import Topology, running
+from servers.waiting import Failure
 
 CASES_AT_ONCE = 100
 # Making a client is the costly part of a case. A rush of them would starve the running cases.

@@ -5,11 +5,11 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
-from . import program
+from servers import program
 from .driver import Driver, driving
-from .server import Server
-from .topology import running
-from .waiting import Failure, until
+from servers.server import Server
+from servers.topology import running
+from servers.waiting import Failure, until
 
 PLAYERS = {"python": "asyncio", "node": "node-redis", "java": "lettuce", "go": "go-redis"}
 TURNS_EACH = 10

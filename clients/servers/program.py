@@ -1,4 +1,4 @@
-"""What the runner's three programs share: how they start, and how they end."""
+"""What the launcher and the conformance programs share: how they start, and how they end."""
 
 import asyncio
 import resource

@@ -1,4 +1,4 @@
-"""One server, a pair under Sentinel, or a cluster, and what an operator can do to them."""
+"""One server, a pair, a pair under Sentinel or a cluster, and what an operator can do to them."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,10 +6,10 @@ from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 
 from .resp import HOST, ServerError
-from .server import Server
+from .server import Server, Settings
 from .waiting import until
 
-KINDS = ("single", "sentinel", "cluster")
+KINDS = ("single", "pair", "sentinel", "cluster")
 
 
 class Topology:
@@ -21,13 +21,13 @@ class Topology:
     entry: Server
     """The one whose address a client is given."""
 
-    def __init__(self, kind: str, cleanup: ExitStack) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, settings: Settings, cleanup: ExitStack) -> None:
+        self.kind, self.settings = kind, settings
         self.servers: list[Server] = []
         self._cleanup = cleanup
 
     async def _add(self, config: str = "", *, sentinel: bool = False) -> Server:
-        server = Server(config, sentinel=sentinel)
+        server = Server(self.settings, config, sentinel=sentinel)
         self._cleanup.callback(server.close)
         await server.start()
         self.servers.append(server)
@@ -38,13 +38,18 @@ class Topology:
             await self._start_cluster()
             return
         self.entry = self.primary = await self._add()
+        if self.kind != "single":
+            self.replica = await self._add(f"replicaof {HOST} {self.primary.port}")
+            await self.await_replica()
         if self.kind == "sentinel":
             await self._start_sentinel()
 
     async def _start_sentinel(self) -> None:
-        self.replica = await self._add(f"replicaof {HOST} {self.primary.port}")
-        await self.await_replica()
         monitor = f"sentinel monitor expset {HOST} {self.primary.port} 1"
+        # Only an order fails it over, however long a test freezes the primary.
+        monitor += "\nsentinel down-after-milliseconds expset 600000"
+        if self.settings.password:
+            monitor += f'\nsentinel auth-pass expset "{self.settings.password}"'
         self.entry = await self._add(monitor, sentinel=True)
         # A busy machine must not send it into TILT mode, where it does nothing for 30 s.
         timing = ("tilt-trigger", 60_000, "info-period", 500)
@@ -78,18 +83,56 @@ class Topology:
 
     async def fail_over(self) -> None:
         """Kills the primary once its replica has caught up, and promotes the replica."""
+        await self._await_successor()
+        self.primary.kill()
+        await self.promote()
+
+    async def switch_over(self) -> None:
+        """A planned failover. The primary lives on as a replica, and keeps its connections."""
+        await self._await_successor()
+        old = self.primary
+        if self.kind == "cluster":
+            await self.replica.admin.send("CLUSTER", "FAILOVER")
+            await _until_says(self.replica, "master", "ROLE")
+        elif self.kind == "sentinel":
+            await self._demote()
+        else:
+            await old.admin.send("FAILOVER")
+        await _until_says(old, "slave", "ROLE")
+        self.primary, self.replica = self.replica, old
+        await self._await_known()
+
+    async def _demote(self) -> None:
+        # Sentinel would do it too, but only many seconds later.
+        await _until_says(self.entry, "OK", "SENTINEL", "FAILOVER", "expset")
+        await _until_says(self.replica, "master", "ROLE")
+        await _until_says(self.primary, "OK", "REPLICAOF", HOST, self.replica.port)
+
+    async def promote(self) -> None:
+        """Promotes the replica of a primary that is frozen or dead."""
+        self.primary, self.replica = self.replica, self.primary
+        if self.kind == "cluster":
+            await self.primary.admin.send("CLUSTER", "FAILOVER", "TAKEOVER")
+        elif self.kind == "sentinel":
+            await _until_says(self.entry, "OK", "SENTINEL", "FAILOVER", "expset")
+        else:
+            await self.primary.admin.send("REPLICAOF", "NO", "ONE")
+        await self._await_known()
+
+    async def _await_successor(self) -> None:
         await self.await_replica()
         if self.kind == "sentinel":
             await _until_says(self.entry, "'ok'", "SENTINEL", "REPLICAS", "expset")
-        self.primary.kill()
-        self.primary = self.replica
+
+    async def _await_known(self) -> None:
+        """Until a client that asks where the primary is gets the right answer."""
         port = self.primary.port
         if self.kind == "cluster":
-            await self.primary.admin.send("CLUSTER", "FAILOVER", "TAKEOVER")
             await _until_says(self.other, f"8191, ['{HOST}', {port}", "CLUSTER", "SLOTS")
-        else:
-            await _until_says(self.entry, "OK", "SENTINEL", "FAILOVER", "expset")
+        elif self.kind == "sentinel":
             await _until_says(self.entry, f"'port', '{port}'", "SENTINEL", "MASTER", "expset")
+        else:
+            self.entry = self.primary
 
     async def move_slot(self) -> None:
         """Migrates the slot of {b} to the other primary, key by key."""
@@ -98,8 +141,9 @@ class Topology:
         source_id, target_id = [await node.send("CLUSTER", "MYID") for node in (source, target)]
         await target.send("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
         await source.send("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+        auth = ("AUTH", self.settings.password) if self.settings.password else ()
         while keys := await source.send("CLUSTER", "GETKEYSINSLOT", slot, 1):
-            await source.send("MIGRATE", HOST, self.other.port, keys[0], 0, 30_000)
+            await source.send("MIGRATE", HOST, self.other.port, keys[0], 0, 30_000, *auth)
             await asyncio.sleep(0.1)
         for node in (target, source):
             await node.send("CLUSTER", "SETSLOT", slot, "NODE", target_id)
@@ -109,15 +153,15 @@ async def _until_says(server: Server, text: str, *command: object) -> None:
     async def says() -> bool:
         try:
             return text in str(await server.admin.send(*command))
-        except ServerError:
+        except (ServerError, OSError, EOFError):
             return False
 
     await until(f"{text} in the reply to {command}", says)
 
 
 @asynccontextmanager
-async def running(kind: str) -> AsyncIterator[Topology]:
+async def running(kind: str, settings: Settings) -> AsyncIterator[Topology]:
     with ExitStack() as cleanup:
-        topology = Topology(kind, cleanup)
+        topology = Topology(kind, settings, cleanup)
         await topology.start()
         yield topology
