@@ -12,36 +12,45 @@ pack() {
     npm pack --silent --ignore-scripts --workspace clients/node --pack-destination "$1" >/dev/null
 }
 
+version_of() { node -p "require('$1/package.json').version"; }
+
+run_tests() {
+    node --disable-warning=ExpsetWarning --test --test-concurrency 2 --test-reporter spec \
+        --test-timeout 180000 clients/node/test/*.test.js
+}
+
 check() {
     # shellcheck source=scripts/common.sh
     source scripts/common.sh
-    # The tests start the server from folders of their own.
-    REDIS_SERVER=$(realpath -s "$REDIS_SERVER")
-    EXPSET_MODULE=$(realpath -s "$EXPSET_MODULE")
     export REDIS_SERVER EXPSET_MODULE
     outside=$(mktemp -d)
     trap 'wait; rm -rf "$outside"' EXIT
 
-    # The tests mostly wait for servers, so they run side by side, and beside the other steps.
-    node --test --test-concurrency 3 --test-reporter spec --test-timeout 180000 \
-        clients/node/test/*.test.js >"$outside/tests.log" 2>&1 &
-    local tests=$!
+    # The tests mostly wait for servers, so they run beside the other steps.
+    local -A tests
+    run_tests >"$outside/newest.log" 2>&1 &
+    tests[newest]=$!
+    NODE_OPTIONS=--import=$PWD/clients/node/test/libraries.js LIBRARIES=oldest \
+        run_tests >"$outside/oldest.log" 2>&1 &
+    tests[oldest]=$!
 
     step "Node.js: lint"
     lint_node clients/node
 
-    step "Node.js: the tarball, installed elsewhere"
+    step "Node.js: the tarball, installed elsewhere beside the oldest libraries"
     pack "$outside"
     npm install --prefix "$outside" --prefer-offline "$outside"/*.tgz \
-        "redis@$(node -p 'require("redis/package.json").version')"
+        "redis@$(version_of redis-oldest)" "ioredis@$(version_of ioredis-oldest)"
     first_block js clients/node/README.md >"$outside/example.mjs"
     check_readme clients/node/README.md node "$outside/example.mjs"
     tsc --ignoreConfig --noEmit --allowJs --checkJs --strict --skipLibCheck --module nodenext \
         --typeRoots node_modules/@types --types node "$outside/example.mjs"
 
-    step "Node.js: tests"
-    wait "$tests" || { cat "$outside/tests.log"; exit 1; }
-    tail -n 8 "$outside/tests.log"
+    for libraries in newest oldest; do
+        step "Node.js: tests, with the $libraries libraries"
+        wait "${tests[$libraries]}" || { cat "$outside/$libraries.log"; exit 1; }
+        tail -n 8 "$outside/$libraries.log"
+    done
 }
 
 case ${1:-} in

@@ -1,5 +1,7 @@
 // Thousands of holds and watches, for the gateway's cases and the benchmark.
-const AT_A_TIME = 4;
+import { FOREVER } from "expset";
+
+const AT_A_TIME = 32;
 const PIPELINE_LENGTH = 1000;
 
 async function forEach(count, action) {
@@ -10,7 +12,6 @@ async function forEach(count, action) {
   await Promise.all(Array.from({ length: AT_A_TIME }, work));
 }
 
-/** `holds` and `watches` return the function that tallies them. */
 export const BULK = {
   async holds(sets, { prefix, rooms, count }, ttl) {
     const holds = [];
@@ -21,15 +22,30 @@ export const BULK = {
         sets.hold(`${prefix}${index % rooms}`, `u${index}`, { ttl }, block).catch(failed);
       });
     await forEach(count, enter);
-    // Unless something keeps `forever`, the blocks are collected, and would not count as memory.
-    return Object.assign(() => ({ lost: holds.filter(({ held }) => !held).length }), { forever });
+    // Unless something keeps `forever`, the blocks are collected, as no real one would be.
+    return { forever, tally: () => ({ lost: holds.filter(({ held }) => !held).length }) };
+  },
+
+  waiters(sets, { prefix, rooms, count }, ttl) {
+    const tally = { granted: 0, failed: 0 };
+    for (let index = 0; index < count; index++) {
+      sets
+        .lock(`${prefix}${index % rooms}`, "job", { ttl, wait: FOREVER }, () => tally.granted++)
+        .catch(() => tally.failed++);
+    }
+    return { tally: () => tally };
   },
 
   async watches(sets, { prefix, rooms }) {
     const watches = [];
+    const delays = [];
     let events = 0;
     async function count(watch) {
-      for await (const _ of watch) events++;
+      for await (const { value } of watch) {
+        events++;
+        const micros = (performance.timeOrigin + performance.now()) * 1000;
+        if (value?.startsWith("@")) delays.push(Math.round(micros - value.slice(1)));
+      }
     }
     await forEach(rooms, async (index) => {
       const watch = await sets.watch(`${prefix}${index}`);
@@ -37,11 +53,12 @@ export const BULK = {
       // The error stays in `trouble`.
       count(watch).catch(() => {});
     });
-    return () => ({
+    const tally = () => ({
       events,
       members: watches.reduce((sum, { members }) => sum + members.length, 0),
       troubled: watches.filter(({ trouble }) => trouble).length,
     });
+    return { tally, delays };
   },
 
   async renew(pipeline, { prefix, rooms, count, ttl, holder }) {

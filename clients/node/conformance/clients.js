@@ -1,7 +1,8 @@
 // Each library's client, with its default settings.
+import { readFileSync } from "node:fs";
 import * as onIoredis from "expset/ioredis";
 import * as onNodeRedis from "expset/redis";
-import { Cluster, Redis } from "ioredis";
+import Redis, { Cluster } from "ioredis";
 import { createClient, createCluster, createSentinel } from "redis";
 
 const host = "127.0.0.1";
@@ -18,19 +19,25 @@ async function prepare(client, db, close) {
 }
 
 export const CLIENTS = {
-  async "node-redis"({ topology, port, db, username, password, timeout }) {
+  async "node-redis"(request, options) {
+    const { topology, port, db, username, password, timeout, ca } = request;
+    const tls = ca && { tls: true, ca: readFileSync(ca) };
     // Its socketTimeout would close an idle client for good.
-    const own = { username, password, ...(timeout && { commandOptions: { timeout } }) };
+    const commandOptions = timeout && { timeout };
+    const own = { username, password, socket: { ...tls }, ...(timeout && { commandOptions }) };
+    const nodeClientOptions = { ...own, database: db };
     const client = {
-      single: () => createClient({ ...own, socket: { host, port } }),
+      single: () => createClient({ ...own, socket: { host, port, ...tls } }),
       cluster: () => createCluster({ rootNodes: [{ socket: { host, port } }], defaults: own }),
       sentinel: () =>
         createSentinel({
           name,
           sentinelRootNodes: [{ host, port }],
-          nodeClientOptions: { ...own, database: db },
+          nodeClientOptions,
+          sentinelClientOptions: { password: request.sentinel_password, socket: { ...tls } },
         }),
     }[topology]();
+    if (!client.duplicate) options = { ...options, nodeClientOptions };
     const close = () => client.isOpen && client.destroy();
     await client.on("error", () => {}).connect();
     // Its Sentinel client has no select().
@@ -40,15 +47,21 @@ export const CLIENTS = {
       for (const command of commands) multi.addCommand(command);
       return multi.execAsPipeline();
     }
-    return { sets: onNodeRedis.createExpset(client), close, pipeline };
+    return { sets: onNodeRedis.createExpset(client, options), close, pipeline };
   },
 
-  async ioredis({ topology, port, db, username, password, timeout }) {
-    const own = { username, password, commandTimeout: timeout };
+  async ioredis(request, options) {
+    const { topology, port, db, username, password, timeout, ca } = request;
+    const tls = ca && { ca: readFileSync(ca) };
+    const own = { username, password, commandTimeout: timeout, tls };
+    const sentinel = {
+      sentinelPassword: request.sentinel_password,
+      ...(tls && { sentinelTLS: tls, enableTLSForSentinelMode: true }),
+    };
     const client = {
       single: () => new Redis({ ...own, host, port }),
       cluster: () => new Cluster([{ host, port }], { redisOptions: own }),
-      sentinel: () => new Redis({ ...own, name, sentinels: [{ host, port }] }),
+      sentinel: () => new Redis({ ...own, ...sentinel, name, sentinels: [{ host, port }] }),
     }[topology]();
     const close = () => client.disconnect();
     await prepare(
@@ -61,6 +74,6 @@ export const CLIENTS = {
       for (const command of commands) batch.call(...command);
       return (await batch.exec()).map(([, reply]) => reply);
     }
-    return { sets: onIoredis.createExpset(client), close, pipeline };
+    return { sets: onIoredis.createExpset(client, options), close, pipeline };
   },
 };

@@ -6,11 +6,20 @@ export const millis = ({ ms }) => (ms === Infinity ? -1 : ms);
 const limitsOf = (pairs) => pairs.map(([limit, window]) => ({ limit, window: duration(window) }));
 export const budget = ({ limits, ...rest }) => ({ ...rest, limits: limitsOf(limits) });
 
-const RENAMED = { maxcard: "maxCard", call: "id" };
+const RENAMED = {
+  maxcard: "maxCard",
+  call: "id",
+  at_least: "atLeast",
+  at_most: "atMost",
+  when_down: "whenDown",
+};
 const CONVERTED = {
   ttl: duration,
   linger: duration,
   wait: duration,
+  timeout: duration,
+  at_least: duration,
+  at_most: duration,
   within: duration,
   at: (ms) => new Date(ms),
 };
@@ -121,5 +130,12 @@ export const COMMANDS = {
     const info = await sets.info(r.key);
     return info && { ...info, window: millis(info.window) };
   },
+  waiters: async (sets, r) =>
+    (await sets.waiters(r.key, optionsOf(r, "count"))).map(({ maxCard, ...waiter }) => ({
+      ...waiter,
+      maxcard: maxCard,
+      waited: millis(waiter.waited),
+      remaining: millis(waiter.remaining),
+    })),
   rule: (sets, r) => sets.rule(r.key),
 };

@@ -1,7 +1,7 @@
 // The conformance driver. clients/conformance/README.md has its protocol.
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { HoldLostError, HoldRefusedError, ModuleNotLoadedError, NoFeedError } from "expset";
+import * as expset from "expset";
 import { BULK } from "./bulk.js";
 import { CLIENTS } from "./clients.js";
 import { COMMANDS, budget, duration, millis, optionsOf } from "./commands.js";
@@ -13,10 +13,11 @@ if (!connect) throw new Error(`the flavours are ${Object.keys(CLIENTS).join(" an
 const made = new Map();
 
 const ERRORS = [
-  [HoldRefusedError, "refused"],
-  [HoldLostError, "lost"],
-  [NoFeedError, "no-feed"],
-  [ModuleNotLoadedError, "no-module"],
+  [expset.HoldRefusedError, "refused"],
+  [expset.HoldLostError, "lost"],
+  [expset.UnavailableError, "unavailable"],
+  [expset.NotReplicatedError, "replicas"],
+  [expset.ModuleNotLoadedError, "no-module"],
 ];
 const kindOf = (error) =>
   ERRORS.find(([type]) => error instanceof type)?.[1] ??
@@ -28,7 +29,10 @@ function enter(request, helper) {
   const control = new AbortController();
   const block = { control };
   made.set(request.id, block);
-  const options = optionsOf(request, "ttl nx maxcard value holder linger rejoin wait replicas");
+  const options = optionsOf(
+    request,
+    "ttl nx maxcard value holder linger rejoin wait replicas at_least at_most timeout",
+  );
   return new Promise((started, failed) => {
     block.done = helper({ ...options, signal: control.signal }, (hold) => {
       started({ held: hold.held, token: hold.token });
@@ -40,7 +44,7 @@ function enter(request, helper) {
         );
       });
     });
-    block.done.catch(failed);
+    block.done.then(() => started(null), failed);
   });
 }
 
@@ -55,17 +59,33 @@ async function collect(view) {
 
 const OPERATIONS = {
   async connect(_, request) {
-    made.set(request.id, await connect(request));
+    const observed = [];
+    const client = await connect(request, {
+      timeout: request.default_timeout && duration(request.default_timeout),
+      observer: request.observe ? (event) => observed.push(event) : undefined,
+    });
+    const close = () => client.sets.close().then(client.close);
+    made.set(request.id, { ...client, observed, close });
   },
+  observed: ({ observed }) =>
+    observed.map((event) => ({
+      ...event,
+      waited: event.waited && Math.round(event.waited.ms),
+      error: event.error && textOf(event.error),
+    })),
   command: ({ sets }, request) => COMMANDS[request.name](sets, request),
-  close: (thing) => void thing.close(),
+  close: async (thing) => void (await thing.close()),
 
   hold: ({ sets }, request) =>
     enter(request, (...rest) => sets.hold(request.key, request.member, ...rest)),
   lock: ({ sets }, request) =>
-    enter(request, (...rest) => sets.lock(request.key, request.member, ...rest)),
+    enter(request, (...rest) =>
+      sets[request.try ? "tryLock" : "lock"](request.key, request.member, ...rest),
+    ),
   semaphore: ({ sets }, request) =>
-    enter(request, (...rest) => sets.semaphore(request.key, request.slots, ...rest)),
+    enter(request, (...rest) =>
+      sets[request.try ? "trySemaphore" : "semaphore"](request.key, request.slots, ...rest),
+    ),
   held: ({ hold }) => hold.held,
   async lost({ hold: { signal } }) {
     if (!signal.aborted) await once(signal, "abort");
@@ -86,7 +106,7 @@ const OPERATIONS = {
     await block.done.catch((error) => error === own || Promise.reject(error));
   },
   async cancel({ control, fail, done }) {
-    control.abort();
+    control?.abort();
     // A block whose hold is lost has had its signal's only event.
     fail?.(control.signal.reason);
     await done.catch(() => {});
@@ -94,21 +114,29 @@ const OPERATIONS = {
 
   async reserve({ sets }, request) {
     const control = new AbortController();
-    const options = { ...optionsOf(request, "wait"), signal: control.signal };
+    const options = { ...optionsOf(request, "wait timeout when_down"), signal: control.signal };
     const done = sets.reserve(request.budgets.map(budget), options);
     made.set(request.id, { control, done });
-    const { allowed, retryAfter, limits, headers } = await done;
+    const { allowed, checked, retryAfter, limits, headers } = await done;
     return {
       allowed,
+      checked,
       retry: millis(retryAfter),
       limits: limits.map(({ remaining, resetAfter }) => ({ remaining, reset: millis(resetAfter) })),
       headers,
     };
   },
-  settle: async ({ done }, { key, amount }) => (await done).settle(key, amount),
+  async settle({ done: reserved }, { id, key, amount, amounts }) {
+    // A promise cannot be cancelled: a caller can only stop waiting for it.
+    const done = reserved.then((call) =>
+      amounts ? call.settle(amounts) : call.settle(key, amount),
+    );
+    made.set(id, { done });
+    await done;
+  },
 
-  async watch({ sets }, { id, key, feed }) {
-    const watch = await sets.watch(key, { feed });
+  async watch({ sets }, { id, key, ...request }) {
+    const watch = await sets.watch(key, optionsOf(request, "timeout"));
     const view = { watch, events: [], close: () => watch.close() };
     made.set(id, view);
     void collect(view);
@@ -124,13 +152,12 @@ const OPERATIONS = {
   async watches({ sets }, request) {
     made.set(request.id, await BULK.watches(sets, request));
   },
-  tally: (tally) => tally(),
-  renew: ({ pipeline }, request) => BULK.renew(pipeline, request),
-  memory() {
-    globalThis.gc();
-    const { heapUsed, external } = process.memoryUsage();
-    return heapUsed + external;
+  waiters({ sets }, request) {
+    made.set(request.id, BULK.waiters(sets, request, duration(request.ttl)));
   },
+  tally: ({ tally }) => tally(),
+  delays: ({ delays }) => delays.splice(0),
+  renew: ({ pipeline }, request) => BULK.renew(pipeline, request),
 };
 
 async function answer(request) {

@@ -1,5 +1,5 @@
 // Turns JavaScript values into the arguments of a command.
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { inspect } from "node:util";
 import { toMs, toSeconds, toUnixMs, type Duration } from "./time.js";
 
@@ -22,8 +22,8 @@ export function withPrefix(prefix: Data, key: Data): Wire {
 /** A Map compares Buffers by identity, and UTF-8 would merge names that are not text. */
 export const identity = (name: Wire): string => toBuffer(name).toString("latin1");
 
-/** A name for one holder or one call. */
-export const randomName = (): string => randomBytes(16).toString("base64url");
+/** 32 random hex digits. */
+export const randomId = (): string => randomUUID().replaceAll("-", "");
 
 export function toBuffer(argument: Argument): Buffer {
   if (typeof argument === "string" || typeof argument === "number") {
@@ -49,11 +49,15 @@ export function optionalMs(name: string, duration: Duration | undefined): number
   return ms;
 }
 
-/** The arguments of a command that can wait, given how long it is to wait. */
-export type Arguments = (waitMs: number) => Argument[];
+/** A `timeout` option, in ms. */
+export function timeoutMs(timeout: Duration | undefined, otherwise: number): number {
+  const ms = timeout === undefined ? otherwise : toMs(timeout);
+  if (!(ms > 0)) throw new RangeError(`timeout must be above zero: ${inspect(timeout)}`);
+  return ms;
+}
 
 /** The server refuses WAIT 0, which here means not to wait. */
-export const waitClause = (ms: number): Argument[] => (ms > 0 ? ["WAIT", toSeconds({ ms })] : []);
+export const waitClause = (ms: number): string[] => (ms > 0 ? ["WAIT", toSeconds({ ms })] : []);
 
 /** An unknown option is an error, because ignoring a misspelt `nx` would hand out a taken lease. */
 export function checkOptions(options: object, known: string[] = []): void {

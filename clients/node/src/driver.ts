@@ -3,75 +3,63 @@ import { toWire, type Argument, type Data, type Wire } from "./arguments.js";
 import { explained } from "./errors.js";
 import type { Reply } from "./replies.js";
 
+/** A command's name, and then its arguments. */
+export type Words = [string, ...Wire[]];
+
 /** Where a cluster sends a command. */
 export interface Route {
   key: Wire;
   readOnly?: boolean;
 }
 
-export type Send = (command: string, args: Wire[], route?: Route) => Promise<Reply>;
+export type Send = (words: Words, route?: Route) => Promise<Reply>;
 
-/** Where a key lives, whichever node serves it just now. Outside a cluster the slot is 0. */
-export interface Home {
-  slot: number;
-  /** Undefined where the client cannot change its database. */
-  database: number | undefined;
-}
-
-/**
- * One connection with the client's settings, except that it never times out, reconnects or
- * resends, and does not keep the process alive.
- */
-export interface Connection {
+/** A copy of the client that never times out, reconnects or resends. */
+export interface Socket {
   open(onLoss: (error: unknown) => void): Promise<unknown>;
-  send: Send;
+  send(words: Words, onReply: (reply: Reply) => void, onError: (error: unknown) => void): void;
   close(): void;
 }
 
 /** The user's pipeline or transaction. */
 export interface Queue {
   /** `onReply` may be called more than once. The last call counts. */
-  add(
-    command: string,
-    args: Wire[],
-    route: Route | undefined,
-    onReply: (reply: Reply) => void,
-  ): void;
+  add(words: Words, route: Route | undefined, onReply: (reply: Reply) => void): void;
   /** Throws if any command failed. */
   run(): Promise<unknown[]>;
 }
 
-export interface Driver {
+/** The part that differs between one server, Sentinel and a cluster. */
+export interface Topology {
+  /** Sends through the user's client, and adds no prefix. */
+  send: Send;
+  /** A sender for each primary of a cluster, in a fixed order. */
+  primaries?(): Promise<Send[]>;
+  /** The address of the slot's primary, as far as the client knows. */
+  nodeAt(slot: number): string;
+  /** Has a cluster's client read the slots again. */
+  refresh?(): Promise<unknown>;
+  /** The database in the client's options, if `select` may have changed it since. */
+  database?: number;
+  socketTo(node: string, database: number | undefined): Promise<Socket>;
+}
+
+export interface Driver extends Topology {
   /** The user's client. */
   client: object;
   keyPrefix: Data;
   isCluster: boolean;
-  /** Sends through the user's client, and adds no prefix. */
-  send: Send;
+  /** The class of the errors that the server sends. */
+  ReplyError: new (message: string) => Error;
   queueOn(batch: object, asPipeline: boolean): Queue;
-  /** A sender for each node that holds keys, in a fixed order. */
-  primaries(): Promise<Send[]>;
-  /** Resolves once `nodeAt` can answer. Undefined if it can already. */
-  discovery(): Promise<unknown> | undefined;
-  /** A name for the slot's primary, as far as the client knows. */
-  nodeAt(slot: number): string;
-  /** Has the client look for the primaries again, since this one has failed or redirected. */
-  rediscover(node: string): void;
-  database(): number | undefined;
-  connectionTo(home: Home): Promise<Connection>;
   isClosed(): boolean;
-  /** Whether the client is known to have a working connection to every primary. */
-  isConnected(): boolean;
-  /** Whether the server sent the error. */
-  isReply(error: unknown): boolean;
 }
 
-export const call = (
-  send: Send,
-  command: string,
-  args: Argument[],
-  route?: Route,
-): Promise<Reply> =>
-  send(command, args.map(toWire), route).catch((error) => {
-    throw explained(error, command, args);
+export const call = (send: Send, name: string, args: Argument[], route?: Route): Promise<Reply> =>
+  send([name, ...args.map(toWire)], route).catch((error) => {
+    throw explained(error);
   });
+
+export function checkVersion({ name, version }: { name: string; version: string }): void {
+  if (parseInt(version) < 5) throw new Error(`expset needs ${name} 5 or later, not ${version}`);
+}

@@ -1,91 +1,153 @@
-// A store for express-rate-limit: an exact sliding window, in which a refused request leaves no trace.
+// A store for express-rate-limit and express-slow-down.
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ClientRateLimitInfo, Options, Store } from "express-rate-limit";
-import { checkOptions, randomName } from "./arguments.js";
+import { checkOptions, randomId, withPrefix } from "./arguments.js";
+import { call } from "./driver.js";
 import type { Expset } from "./expset.js";
-import type { Budget, MVerdict } from "./types.js";
+
+const LONGEST_WINDOW_MS = 3653 * 86_400_000;
+/** The highest limit that is kept in a set, which has a member for each request. */
+const HIGHEST_LIMIT = 1e9;
+
+/** Adds to a count, or with 0 reads it. The window starts with its first request. */
+const COUNT = `
+local hits = (tonumber(redis.call('GET', KEYS[1])) or 0) + ARGV[1]
+local left = redis.call('PTTL', KEYS[1])
+if left <= 0 then left = tonumber(ARGV[2]) end
+if hits > 0 then redis.call('SET', KEYS[1], hits, 'PX', left) else redis.call('DEL', KEYS[1]) end
+return {math.max(hits, 0), left}`;
 
 export interface StoreOptions {
   /** Put before each client's key. Each limiter needs its own. "rate:" by default. */
   prefix?: string;
-  /** The highest that the limiter's `limit` can be. Needed if that is a function. */
+  /** @deprecated It has no effect, since the store serves any limit. */
   limit?: number;
 }
 
-interface Hit {
-  key: string;
-  id: string;
-  recorded: boolean;
+/** How a limiter's requests are counted. */
+interface Window {
+  increment(key: string): Promise<ClientRateLimitInfo>;
+  decrement(key: string): Promise<unknown>;
+  get(key: string): Promise<ClientRateLimitInfo>;
+  reset(key: string): Promise<unknown>;
+}
+
+const info = (totalHits: number, ms: number) => ({
+  totalHits,
+  resetTime: new Date(Date.now() + ms),
+});
+
+/** Exact for every span of the window. A refused request leaves no trace. */
+function slidingWindow(sets: Expset<unknown>, limit: number, ms: number, skips: boolean): Window {
+  // The library tells `decrement` only the key, so this follows each request to it.
+  const hits = skips ? new AsyncLocalStorage<{ key: string; id?: string }>() : undefined;
+  async function ask(key: string, mode: { id: string } | { peek: true }) {
+    const verdict = await sets.mAllow([{ key, limits: { limit, window: { ms } } }], mode);
+    const { used, nextAfter } = verdict.limits[0]!;
+    const wait = verdict.allowed ? nextAfter : verdict.retryAfter;
+    return { allowed: verdict.allowed, used, waitMs: Math.min(wait.ms, ms) };
+  }
+  async function remove(key: string, which: { rev?: boolean; count?: number }) {
+    const members = await sets.binary.members(key, which);
+    return members.length > 0 && sets.rem(key, members);
+  }
+  return {
+    async increment(key) {
+      // With an ID, a call that the client resends is counted once.
+      const id = randomId();
+      const hit: { key: string; id?: string } = { key };
+      hits?.enterWith(hit);
+      const { allowed, used, waitMs } = await ask(key, { id });
+      if (allowed) hit.id = id;
+      // The library does not decrement after this time, so it must cover this request's own hit.
+      return allowed ? info(used, ms) : info(Math.max(used, limit) + 1, waitMs);
+    },
+    async decrement(key) {
+      const hit = hits?.getStore();
+      if (hit?.key !== key) return remove(key, { rev: true, count: 1 });
+      // A refused request was never counted. Taking back another's hit would let a flood through.
+      return hit.id && sets.settle(key, hit.id, 0);
+    },
+    get: (key) => ask(key, { peek: true }).then(({ used, waitMs }) => info(used, waitMs)),
+    reset: (key) => remove(key, {}),
+  };
+}
+
+/**
+ * For a limit that the store is not told, so that it cannot know which requests were refused.
+ * A sliding window that counted those would never reopen for a caller who keeps trying.
+ */
+function fixedWindow(sets: Expset<unknown>, ms: number): Window {
+  const { send, keyPrefix } = sets["driver"];
+  async function add(given: string, amount: number) {
+    // The name differs from a sliding window's, since a limiter can change from one to the other.
+    const key = withPrefix(keyPrefix, `${given}:count`);
+    const [hits, leftMs] = await call(send, "EVAL", [COUNT, 1, key, amount, ms], { key });
+    return info(Number(hits), Number(leftMs));
+  }
+  return {
+    increment: (key) => add(key, 1),
+    decrement: (key) => add(key, -1),
+    get: (key) => add(key, 0),
+    reset: (key) => add(key, -Number.MAX_SAFE_INTEGER),
+  };
 }
 
 export class ExpsetStore implements Store {
   readonly prefix: string;
   readonly #sets: Expset<unknown>;
-  #limit: number | undefined;
-  #windowMs = 0;
-  /** The library tells `decrement` only the key, so this follows each request to it. */
-  #hits: AsyncLocalStorage<Hit> | undefined;
+  /** The library only logs what `init` throws, so each request throws it again. */
+  #window: Window | Error | undefined;
 
   constructor(sets: Expset<unknown>, options: StoreOptions = {}) {
     checkOptions(options, ["prefix", "limit"]);
+    if (typeof sets?.mAllow !== "function")
+      throw new TypeError("expected what createExpset returns");
     this.#sets = sets;
     this.prefix = options.prefix ?? "rate:";
-    this.#limit = options.limit;
   }
 
-  init({ limit, windowMs, skipFailedRequests, skipSuccessfulRequests }: Options): void {
-    if (typeof limit === "number") this.#limit = limit;
-    this.#windowMs = windowMs;
-    if (skipFailedRequests || skipSuccessfulRequests) this.#hits = new AsyncLocalStorage();
+  init(options: Options): void {
+    this.#window = this.#windowFor(options);
+    if (this.#window instanceof Error) throw this.#window;
   }
 
   async increment(key: string): Promise<ClientRateLimitInfo> {
-    // With an ID, a call that the client resends is counted once.
-    const hit = { key, id: randomName(), recorded: false };
-    this.#hits?.enterWith(hit);
-    const verdict = await this.#sets.mAllow([this.#budget(key)], { id: hit.id });
-    hit.recorded = verdict.allowed;
-    const info = this.#describe(verdict);
-    return verdict.allowed ? info : { ...info, totalHits: info.totalHits + 1 };
+    return this.#counter.increment(this.prefix + key);
   }
 
   /** Takes back the current request's own hit, or outside a request the newest. */
   async decrement(key: string): Promise<void> {
-    const hit = this.#hits?.getStore();
-    if (hit?.key !== key) return this.#remove(key, { rev: true, count: 1 });
-    // A refused request was never counted. Taking back another's hit would let a flood through.
-    if (hit.recorded) await this.#sets.settle(this.prefix + key, hit.id, 0);
+    await this.#counter.decrement(this.prefix + key);
   }
 
   async get(key: string): Promise<ClientRateLimitInfo | undefined> {
-    const info = this.#describe(await this.#sets.mAllow([this.#budget(key)], { peek: true }));
-    return info.totalHits > 0 ? info : undefined;
+    const found = await this.#counter.get(this.prefix + key);
+    return found.totalHits > 0 ? found : undefined;
   }
 
   async resetKey(key: string): Promise<void> {
-    await this.#remove(key, {});
+    await this.#counter.reset(this.prefix + key);
   }
 
-  #budget(key: string): Budget {
-    if (this.#limit === undefined) {
-      throw new TypeError(
-        "the limiter's limit is a function, so ExpsetStore needs the option limit: the highest that it returns",
-      );
+  get #counter(): Window {
+    if (this.#window && !(this.#window instanceof Error)) return this.#window;
+    throw this.#window ?? new Error("no limiter has this ExpsetStore");
+  }
+
+  #windowFor({ limit, windowMs, ...options }: Options): Window | Error {
+    if (this.#window)
+      return new Error("each limiter needs an ExpsetStore with a prefix of its own");
+    const ms = Math.ceil(windowMs);
+    if (!(ms > 0 && ms <= LONGEST_WINDOW_MS)) {
+      return new RangeError(`windowMs must be above zero and at most ten years: ${windowMs}`);
     }
-    return {
-      key: this.prefix + key,
-      limits: { limit: this.#limit, window: { ms: this.#windowMs } },
-    };
-  }
-
-  #describe({ allowed, retryAfter, limits }: MVerdict): ClientRateLimitInfo {
-    const { used, resetAfter } = limits[0]!;
-    const waitMs = Math.min((allowed ? resetAfter : retryAfter).ms, this.#windowMs);
-    return { totalHits: used, resetTime: new Date(Date.now() + waitMs) };
-  }
-
-  async #remove(key: string, which: { rev?: boolean; count?: number }): Promise<void> {
-    const hits = await this.#sets.binary.members(this.prefix + key, which);
-    if (hits.length > 0) await this.#sets.rem(this.prefix + key, hits);
+    if (typeof limit === "function") return fixedWindow(this.#sets, ms);
+    const most = Math.floor(limit);
+    if (!(most >= 0)) return new RangeError(`limit must be zero or more: ${limit}`);
+    // express-slow-down sets a limit of 0, and keeps its own threshold to itself.
+    if (most === 0 || most > HIGHEST_LIMIT) return fixedWindow(this.#sets, ms);
+    const skips = options.skipFailedRequests || options.skipSuccessfulRequests;
+    return slidingWindow(this.#sets, most, ms, skips);
   }
 }

@@ -1,20 +1,29 @@
-import { checkOptions, type Arguments, type Data } from "./arguments.js";
+import { checkOptions, timeoutMs, type Data, type Wire } from "./arguments.js";
 import { runBatch, type Batch, type BatchResult } from "./commands/batch.js";
-import { Inspection } from "./commands/inspection.js";
-import type { Route } from "./driver.js";
-import type { Hold, Lease } from "./holds/handle.js";
+import { Inboxes } from "./commands/inboxes.js";
+import type { Driver } from "./driver.js";
+import type { Hold, Lease } from "./helpers/handle.js";
 import {
   holding,
-  planHold,
-  planLease,
+  resultOf,
+  type Attempt,
   type Block,
   type HoldOptions,
   type LeaseOptions,
-} from "./holds/hold.js";
+  type LockOptions,
+} from "./helpers/hold.js";
+import {
+  reserve,
+  type NamedBudget,
+  type Reservation,
+  type ReserveOptions,
+} from "./helpers/reserve.js";
+import { ask, type Question } from "./helpers/wait.js";
+import { Watch, type WatchOptions } from "./helpers/watch.js";
+import { Retry } from "./parts/retry.js";
 import type { Reply } from "./replies.js";
-import { reserve, type NamedBudget, type Reservation, type ReserveOptions } from "./reserve.js";
-import { waitAlone } from "./session/waiting.js";
-import { Watch, type WatchOptions } from "./watches/watch.js";
+import { DEFAULT_TIMEOUT_MS, sessionOf, type Context, type ExpsetOptions } from "./session.js";
+import { now } from "./time.js";
 
 /** Only a node-redis batch gives strings, and by then any bytes that were not text are lost. */
 function asBytes(data: Buffer): Buffer {
@@ -23,10 +32,23 @@ function asBytes(data: Buffer): Buffer {
 }
 
 /** expset's commands and helpers. `T` is how members, values and keys come back. */
-export class Expset<T = string> extends Inspection<T> {
+export class Expset<T = string> extends Inboxes<T> {
+  private readonly timeoutMs: number;
+  private lastContext: Context | undefined;
+
+  constructor(
+    driver: Driver,
+    text: (data: Buffer) => T,
+    private readonly options: ExpsetOptions,
+  ) {
+    super(driver, text);
+    checkOptions(options, ["timeout", "observer"]);
+    this.timeoutMs = timeoutMs(options.timeout, DEFAULT_TIMEOUT_MS);
+  }
+
   /** The same commands on the same client, with Buffers for replies. */
   get binary(): Expset<Buffer> {
-    return new Expset(this.driver, asBytes);
+    return new Expset(this.driver, asBytes, this.options);
   }
 
   /**
@@ -43,10 +65,9 @@ export class Expset<T = string> extends Inspection<T> {
     return runBatch(this.driver, this.text, queue, build);
   }
 
-  /** Takes a snapshot of a set that has a FEED rule, and follows its changes. */
-  async watch(key: Data, { feed, ...options }: WatchOptions = {}): Promise<Watch<T>> {
-    const feedName = feed === undefined ? undefined : this.prefixed(feed);
-    return Watch.start(this.driver, this.text, this.prefixed(key), feedName, options);
+  /** Takes a snapshot of a set, and follows its changes. */
+  async watch(key: Data, options: WatchOptions = {}): Promise<Watch<T>> {
+    return Watch.start(this.context, this.text, key, options);
   }
 
   /**
@@ -55,23 +76,34 @@ export class Expset<T = string> extends Inspection<T> {
    * Throws HoldRefusedError if `nx` or `maxCard` refuses. If the hold is lost, the block's signal
    * aborts at once, and HoldLostError is thrown when the block ends.
    */
-  async hold<Result>(
+  hold<Result>(
     key: Data,
     member: Data,
     options: HoldOptions,
     block: Block<Hold, Result>,
   ): Promise<Result> {
-    return holding(this.driver, planHold(this.prefixed(key), member, options), block);
+    const attempt = holding(this.context, key, { helper: "hold", member }, options, block);
+    return attempt.then((outcome) => resultOf(outcome, key, member));
   }
 
   /** Like `hold`, as the only holder of `name`. It can wait its turn, and has a fencing token. */
   async lock<Result>(
     key: Data,
     name: Data,
-    options: LeaseOptions,
+    options: LockOptions,
     block: Block<Lease, Result>,
   ): Promise<Result> {
-    return holding(this.driver, planLease(this.prefixed(key), { member: name }, options), block);
+    return resultOf(await this.tryLock(key, name, options, block), key, name);
+  }
+
+  /** Like `lock`, with a refusal as a value. */
+  tryLock<Result>(
+    key: Data,
+    name: Data,
+    options: LockOptions,
+    block: Block<Lease, Result>,
+  ): Promise<Attempt<Result>> {
+    return holding(this.context, key, { helper: "lock", member: name }, options, block);
   }
 
   /** Like `lock`, for one of `slots` places. */
@@ -81,24 +113,47 @@ export class Expset<T = string> extends Inspection<T> {
     options: LeaseOptions,
     block: Block<Lease, Result>,
   ): Promise<Result> {
-    return holding(this.driver, planLease(this.prefixed(key), { slots }, options), block);
+    return resultOf(await this.trySemaphore(key, slots, options, block), key);
+  }
+
+  /** Like `semaphore`, with a refusal as a value. */
+  trySemaphore<Result>(
+    key: Data,
+    slots: number,
+    options: LeaseOptions,
+    block: Block<Lease, Result>,
+  ): Promise<Attempt<Result>> {
+    return holding(this.context, key, { helper: "semaphore", slots }, options, block);
   }
 
   /** Charges a call to all the budgets or none. Test the result's `allowed`. */
-  async reserve(
+  reserve(
     budgets: NamedBudget | NamedBudget[],
     options: ReserveOptions = {},
   ): Promise<Reservation> {
-    return reserve(this.driver, [budgets].flat(), options);
+    return reserve(this.context, [budgets].flat(), options);
   }
 
-  protected override sendWaiting(
-    name: string,
-    args: Arguments,
-    route: Route,
-    ms: number,
-  ): Promise<Reply> {
-    if (ms === 0) return super.sendWaiting(name, args, route, ms);
-    return waitAlone(this.driver, route.key, `EXPSET.${name}`, args, ms);
+  /**
+   * Releases all holds on this client, whose blocks see them as lost, and ends its waits and
+   * watches. The client stays open.
+   */
+  close(): Promise<void> {
+    return this.context.session.close(this.timeoutMs);
+  }
+
+  /** A call that waits would block the user's connection, so it waits by the inbox. */
+  protected override ask(question: Question, waitMs: number, ...more: Wire[]): Promise<Reply> {
+    if (waitMs === 0 || more.length > 0) return super.ask(question, waitMs, ...more);
+    const deadline = now() + this.timeoutMs;
+    const retry = new Retry(this.context.session, question.key, { deadline });
+    return ask(retry, question, now() + waitMs, deadline + waitMs);
+  }
+
+  private get context(): Context {
+    const session = sessionOf(this.driver);
+    if (this.lastContext?.session === session) return this.lastContext;
+    if (this.options.observer) session.observers.add(this.options.observer);
+    return (this.lastContext = { ...this.options, session });
   }
 }

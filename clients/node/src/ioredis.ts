@@ -1,88 +1,100 @@
 // expset on ioredis.
-import { Command, type Cluster, type Redis } from "ioredis";
-import type { Wire } from "./arguments.js";
-import type { Connection, Driver, Home, Queue, Route, Send } from "./driver.js";
+import ioredis, { type ChainableCommander, type Cluster, type Command, type Redis } from "ioredis";
+import manifest from "ioredis/package.json" with { type: "json" };
+import { checkVersion } from "./driver.js";
+import type { Driver, Queue, Route, Send, Socket, Topology, Words } from "./driver.js";
 import { explained } from "./errors.js";
 import { Expset } from "./expset.js";
-import { throttled } from "./time.js";
+import { sessions, type ExpsetOptions } from "./session.js";
 
 export * from "./index.js";
 
-type Client = Redis<any> | Cluster<any>;
+/** ioredis's own types vary with its version and options, so this names only what all share. */
+export interface IoredisClient {
+  readonly status: string;
+  duplicate: (...args: never[]) => unknown;
+}
 
 /** expset's commands on a `Redis` or a `Cluster`. */
-export function createExpset(client: Client): Expset<string> {
-  if (typeof client?.isCluster !== "boolean" || typeof client.duplicate !== "function") {
+export function createExpset(given: IoredisClient, options: ExpsetOptions = {}): Expset<string> {
+  checkVersion(manifest);
+  if (typeof given?.status !== "string" || typeof given.duplicate !== "function") {
     throw new TypeError('expected an ioredis client: for node-redis, import "expset/redis"');
   }
+  const client = given as Redis | Cluster;
   const driver: Driver = {
     client,
     keyPrefix: client.options.keyPrefix ?? "",
-    isCluster: client.isCluster,
-    send: sender(client),
+    isCluster: "nodes" in client,
+    ReplyError: ioredis.ReplyError,
     queueOn,
     isClosed: () => client.status === "end",
-    isConnected: () => !client.isCluster && client.status === "ready",
-    isReply: (error) => error instanceof Error && error.name === "ReplyError",
-    ...(isCluster(client) ? clusterRouting(client) : serverRouting(client)),
+    ...("nodes" in client ? clusterTopology(client) : serverTopology(client)),
   };
-  return new Expset(driver, String);
+  return new Expset(driver, String, options);
 }
 
 /** ioredis finds keys by a built-in table, and would send any other command to a random node. */
-function routedCommand(name: string, args: Wire[], route?: Route): Command {
-  const command = new Command(name, args, { readOnly: route?.readOnly });
+function routedCommand([name, ...args]: Words, route?: Route): Command {
+  const command = new ioredis.Command(name, args, { readOnly: route?.readOnly });
   command.getKeys = () => (route ? [route.key] : []);
   return command;
 }
 
 const sender =
-  (client: Client): Send =>
-  (name, args, route) => {
-    const command = routedCommand(name, args, route);
+  (client: Redis | Cluster): Send =>
+  (words, route) => {
+    const command = routedCommand(words, route);
     client.sendCommand(command);
     return command.promise;
   };
 
-const isCluster = (client: Client): client is Cluster<any> => client.isCluster;
-const addressOf = ({ options }: Redis<any>) => `${options.host}:${options.port}`;
+const addressOf = ({ options }: Redis) => options.path || `${options.host}:${options.port}`;
 
-/** Under Sentinel each copy finds the primary by itself. */
-const serverRouting = (client: Redis<any>) => ({
-  primaries: async () => [sender(client)],
-  discovery: () => undefined,
-  nodeAt: () => "primary",
-  rediscover: () => {},
-  database: () => client.condition?.select ?? client.options.db,
-  connectionTo: async ({ database }: Home) => copyOf(client, database),
-});
+/** Helpers that start after a `select` get connections to the new database. */
+function forgetSession(this: Redis): void {
+  sessions.delete(this);
+}
 
-function clusterRouting(cluster: Cluster<any>) {
-  const nodeAt = (slot: number) => cluster.slots[slot]?.[0] ?? "unknown";
+function serverTopology(client: Redis): Topology {
+  client.off("select", forgetSession).on("select", forgetSession);
+  // Under Sentinel each copy finds the primary by itself.
+  const address = client.options.sentinels ? client.options.name! : addressOf(client);
   return {
+    send: sender(client),
+    nodeAt: () => address,
+    database: client.options.db ?? 0,
+    socketTo: async (_node, database) => copyOf(client, database),
+  };
+}
+
+function clusterTopology(cluster: Cluster): Topology {
+  // The cluster forgets a node whenever its own connection to it breaks.
+  const known = new Map<string, Redis>();
+  // Any command waits until the client knows its nodes.
+  const ready = async () => cluster.status === "ready" || cluster.ping();
+  return {
+    send: sender(cluster),
     async primaries() {
-      // Any command waits until the client knows its nodes.
-      if (cluster.status !== "ready") await cluster.ping();
-      return cluster
-        .nodes("master")
-        .toSorted((a, b) => addressOf(a).localeCompare(addressOf(b)))
-        .map(sender);
+      await ready();
+      const primaries = cluster.nodes("master");
+      return primaries.toSorted((a, b) => addressOf(a).localeCompare(addressOf(b))).map(sender);
     },
-    discovery: () => (cluster.slots.length === 0 ? cluster.ping() : undefined),
-    nodeAt,
-    rediscover: throttled(() => cluster.status === "end" || cluster.refreshSlotsCache()),
-    database: () => undefined,
-    async connectionTo({ slot }: Home) {
-      const primary = cluster.nodes("all").find((node) => addressOf(node) === nodeAt(slot));
-      if (!primary) throw new Error(`no known primary serves slot ${slot}`);
-      return copyOf(primary, primary.options.db);
+    nodeAt: (slot) => cluster.slots[slot]?.[0] ?? "an unknown node",
+    refresh: () => ready().then(() => new Promise((done) => cluster.refreshSlotsCache(done))),
+    async socketTo(address) {
+      for (const node of cluster.nodes("all")) known.set(addressOf(node), node);
+      const node = known.get(address);
+      if (!node) throw new Error("the client does not know which node has the key");
+      return copyOf(node, node.options.db);
     },
   };
 }
 
-function copyOf(client: Redis<any>, db: number | undefined): Connection {
+function copyOf(client: Redis, db: number | undefined): Socket {
   const copy = client.duplicate({
     db,
+    role: "master",
     lazyConnect: true,
     retryStrategy: null,
     sentinelRetryStrategy: () => null,
@@ -98,73 +110,45 @@ function copyOf(client: Redis<any>, db: number | undefined): Connection {
     // ioredis ignores an error in reply to this, even one that says why the server hangs up.
     disableClientInfo: true,
   });
-  let corked = false;
-  return {
-    async open(onLoss) {
-      copy.on("error", onLoss).on("end", () => onLoss(new Error("the connection was closed")));
-      await copy.connect();
-      copy.stream.unref();
-      dropOnlyIfReplaced(copy);
-    },
-    send(name, args) {
-      // ioredis would make a system call for each command.
-      if (!corked) {
-        corked = true;
-        copy.stream.cork();
-        process.nextTick(() => ((corked = false), copy.stream.uncork()));
-      }
-      const command = new Command(name, args);
-      copy.sendCommand(command);
-      return command.promise;
-    },
-    close() {
-      copy.disconnect();
-      copy.stream?.destroy();
-    },
-  };
-}
-
-/** ioredis would drop the connection at any failover, even one of another primary, or to this one. */
-function dropOnlyIfReplaced(copy: Redis<any>): void {
-  const { connector } = copy as unknown as {
-    connector?: { failoverDetector?: { sentinels?: { client: Redis }[] } };
-  };
-  for (const { client } of connector?.failoverDetector?.sentinels ?? []) {
-    client.removeAllListeners("message").on("message", (_channel, news) => {
-      const [name, , , host, port] = news.split(" ");
-      const isOurs = host === copy.stream.remoteAddress && Number(port) === copy.stream.remotePort;
-      if (name === copy.options.name && !isOurs) copy.disconnect();
-    });
+  let pipeline: ChainableCommander | undefined;
+  function flush() {
+    pipeline?.exec().catch(() => {});
+    pipeline = undefined;
   }
-}
-
-interface Pipeline {
-  sendCommand(command: Command): unknown;
-  exec(): Promise<[Error | null, unknown][] | null>;
+  return {
+    open(onLoss) {
+      copy.on("error", onLoss).on("end", () => onLoss(new Error("the connection was closed")));
+      return copy.connect();
+    },
+    send([name, ...args], onReply, onError) {
+      // Without a pipeline, ioredis makes a system call for each command.
+      if (!pipeline) process.nextTick(flush);
+      pipeline ??= copy.pipeline();
+      pipeline.callBuffer(name, args, (error, reply) => (error ? onError(error) : onReply(reply)));
+    },
+    close: () => copy.disconnect(),
+  };
 }
 
 function queueOn(batch: object, asPipeline: boolean): Queue {
   if (!("isPipeline" in batch)) throw new TypeError("expected the client's multi() or pipeline()");
   if (asPipeline) throw new TypeError("with ioredis, pass pipeline() and leave out asPipeline");
-  const pipeline = batch as unknown as Pipeline;
+  const pipeline = batch as unknown as ChainableCommander & Pick<Redis, "sendCommand">;
   return {
-    add(name, args, route, onReply) {
-      const command = routedCommand(name, args, route);
+    add(words, route, onReply) {
+      const command = routedCommand(words, route);
       // It gets QUEUED, and then the command's part of the reply to EXEC.
       command.transformReply = (reply) => (onReply(reply), reply);
       pipeline.sendCommand(command);
     },
     async run() {
-      const replies = await pipeline
-        .exec()
-        .catch((error) => fail(error.previousErrors?.[0] ?? error));
+      const replies = await pipeline.exec().catch((error) => {
+        throw explained(error.previousErrors?.[0] ?? error);
+      });
       if (replies === null) throw new Error("the transaction did not run: a watched key changed");
       const failure = replies.flat(2).find((part) => part instanceof Error);
-      return failure ? fail(failure) : replies;
+      if (failure) throw explained(failure);
+      return replies;
     },
   };
-}
-
-function fail(error: Error & { command?: { name: string; args: unknown[] } }): never {
-  throw error.command ? explained(error, error.command.name, error.command.args) : error;
 }

@@ -1,155 +1,186 @@
 // expset on node-redis.
-import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import {
-  ErrorReply,
-  RESP_TYPES,
-  type RedisClientType,
-  type RedisClusterType,
-  type RedisSentinelType,
-} from "redis";
-import type { Connection, Driver, Home, Queue, Send } from "./driver.js";
-import { explained } from "./errors.js";
+import * as redis from "redis";
+import type { RedisClientType, RedisClusterType, RedisSentinelType } from "redis";
+import manifest from "redis/package.json" with { type: "json" };
+import { checkVersion } from "./driver.js";
+import type { Driver, Queue, Send, Socket, Topology } from "./driver.js";
+import { explained, says } from "./errors.js";
 import { Expset } from "./expset.js";
-import { throttled } from "./time.js";
+import type { ExpsetOptions } from "./session.js";
 
 export * from "./index.js";
 
 type Client = RedisClientType;
 type AnyClient = Client | RedisClusterType | RedisSentinelType;
+type ClientOptions = Client["options"];
 
 /** node-redis's own types vary with the client's options, so this names only what all share. */
 export interface NodeRedisClient {
   readonly isOpen: boolean;
   sendCommand: (...args: never[]) => unknown;
-  duplicate: (...args: never[]) => unknown;
 }
 
-// Replaces the client's own mapping. Numbers come as strings, which keeps large ones exact.
-const RAW = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer, [RESP_TYPES.NUMBER]: String } };
-// As an object's keys, the names of feeds would be text and not bytes.
-const RAW_MAPS = { [RESP_TYPES.BLOB_STRING]: Buffer, [RESP_TYPES.MAP]: Array };
+export interface NodeRedisOptions extends ExpsetOptions {
+  /** What `createSentinel` was given under this name. Only node-redis 5 needs it. */
+  nodeClientOptions?: object;
+}
+
+// A type mapping's keys are the protocol's own marks.
+const [BLOB_STRING, NUMBER] = [..."$:"].map((mark) => mark.charCodeAt(0)) as [number, number];
+const BYTES = { typeMapping: { [BLOB_STRING]: Buffer } };
+/** Replaces the client's own mapping. Numbers come as strings, which keeps large ones exact. */
+const RAW = { typeMapping: { [BLOB_STRING]: Buffer, [NUMBER]: String } };
 
 /** expset's commands on what `createClient`, `createCluster` or `createSentinel` returned. */
-export function createExpset(nodeRedis: NodeRedisClient): Expset<string> {
-  if (typeof nodeRedis?.duplicate !== "function" || !("isOpen" in nodeRedis)) {
+export function createExpset(
+  given: NodeRedisClient,
+  { nodeClientOptions, ...options }: NodeRedisOptions = {},
+): Expset<string> {
+  checkVersion(manifest);
+  if (typeof given?.sendCommand !== "function" || !("isOpen" in given)) {
     throw new TypeError('expected a node-redis client: for ioredis, import "expset/ioredis"');
   }
-  const client = nodeRedis as AnyClient;
+  const client = given as AnyClient;
   const driver: Driver = {
     client,
-    keyPrefix: client._keyPrefix ?? "",
+    // A cluster and a Sentinel have no other way to tell it.
+    keyPrefix: ("options" in client ? client.options?.keyPrefix : client._keyPrefix) ?? "",
     isCluster: "masters" in client,
+    ReplyError: redis.ErrorReply,
     queueOn: (batch, asPipeline) => queueOn(client, batch, asPipeline),
-    discovery: () => undefined,
     isClosed: () => !client.isOpen,
-    isConnected: () => !("masters" in client) && client.isReady,
-    isReply: (error) => error instanceof ErrorReply,
-    ...routing(client),
+    ...topologyOf(client, nodeClientOptions as ClientOptions | undefined),
   };
-  return new Expset(driver, String);
+  return new Expset(driver, String, options);
 }
 
-type Routing = Pick<
-  Driver,
-  "send" | "primaries" | "nodeAt" | "rediscover" | "database" | "connectionTo"
->;
-
-function routing(client: AnyClient): Routing {
-  if ("masters" in client) return clusterRouting(client);
-  return "getMasterNode" in client ? sentinelRouting(client) : serverRouting(client);
+function topologyOf(client: AnyClient, nodeOptions: ClientOptions | undefined): Topology {
+  if ("masters" in client) return clusterTopology(client);
+  if ("getMasterNode" in client) return sentinelTopology(client, nodeOptions);
+  if (!("duplicate" in client)) throw new TypeError("node-redis's pools are not supported");
+  const { database = 0, socket = {} } = client.options ?? {};
+  const { path, host = "localhost", port = 6379 } = socket as Record<string, string | undefined>;
+  const address = path ?? `${host}:${port}`;
+  return {
+    send: sender(client),
+    nodeAt: () => address,
+    database,
+    socketTo: async (_node, selected) =>
+      copyOf(client, selected === database ? undefined : selected),
+  };
 }
 
 const sender =
   (client: Client): Send =>
-  (command, args) =>
-    client.sendCommand([command, ...args], RAW);
+  (words) =>
+    client.sendCommand(words, RAW);
 
-function serverRouting(client: Client): Routing {
-  const send = sender(client);
-  let database = client.options.database ?? 0;
+function sentinelTopology(sentinel: RedisSentinelType, options?: ClientOptions): Topology {
+  if (!options && !("duplicate" in sentinel)) {
+    throw new TypeError(
+      `redis ${manifest.version} cannot copy a Sentinel client: use redis 6 or later, ` +
+        "or give createExpset the same nodeClientOptions as createSentinel",
+    );
+  }
+  let primary: { host: string; port: number } | undefined;
   return {
-    send,
-    primaries: async () => [send],
-    nodeAt: () => "primary",
-    rediscover: () => {},
-    database: () => (database = selectedDatabase(client) ?? database),
-    connectionTo: async (home) => copyOf(client, home.database),
-  };
-}
-
-/** node-redis tells this only to tracers. An empty pipeline is traced at once, and sends nothing. */
-function selectedDatabase(client: Client): number | undefined {
-  let database: number | undefined;
-  const note = (context: unknown) => (database = (context as { database: number }).database);
-  subscribe("tracing:node-redis:batch:start", note);
-  client._executePipeline([]).catch(() => {});
-  unsubscribe("tracing:node-redis:batch:start", note);
-  return database;
-}
-
-function sentinelRouting(sentinel: RedisSentinelType): Routing {
-  const send: Send = (command, args, route) =>
-    sentinel.sendCommand(route?.readOnly, [command, ...args], RAW);
-  let primary = { host: "", port: 0, name: "unknown" };
-  return {
-    send,
-    primaries: async () => [send],
+    send: (words, route) => sentinel.sendCommand(route?.readOnly, words, RAW),
     nodeAt() {
-      const { host, port } = sentinel.getMasterNode() ?? primary;
-      if (host !== primary.host || port !== primary.port)
-        primary = { host, port, name: `${host}:${port}` };
-      return primary.name;
+      primary = sentinel.getMasterNode() ?? primary;
+      return primary ? `${primary.host}:${primary.port}` : "an unknown node";
     },
-    // The Sentinels tell the client.
-    rediscover: () => {},
-    database: () => undefined,
-    connectionTo: () =>
-      sentinel._execute(false, async (client) => copyOf(client as unknown as Client)),
+    async socketTo() {
+      if (!options) return copyOfSentinel(sentinel);
+      if (!primary) throw new Error("the client does not know the primary");
+      const socket = { ...options.socket, ...primary };
+      return socketOf(redis.createClient({ ...options, ...alone(socket) }) as unknown as Client);
+    },
   };
 }
 
-function clusterRouting(cluster: RedisClusterType): Routing {
+function clusterTopology(cluster: RedisClusterType): Topology {
+  /** Whose table of slots is the newest. */
+  let table = cluster;
+  let defaults: ClientOptions | undefined;
   return {
-    send: (command, args, route) =>
-      cluster.sendCommand(route?.key, route?.readOnly, [command, ...args], RAW),
+    send: (words, route) => cluster.sendCommand(route?.key, route?.readOnly, words, RAW),
     primaries: async () =>
       cluster.masters
         .toSorted((a, b) => a.address.localeCompare(b.address))
-        .map(
-          (node) => async (command, args) => sender(await cluster.nodeClient(node))(command, args),
-        ),
-    nodeAt: (slot) => cluster.slots[slot]?.master.address ?? "unknown",
-    // Left to itself, the client looks for a new primary only after seconds.
-    rediscover: throttled((node) => {
-      if (cluster.isOpen) cluster._slots.rediscover(undefined, new Set([node])).catch(() => {});
-    }),
-    database: () => undefined,
-    async connectionTo({ slot }: Home) {
-      const primary = cluster.slots[slot]?.master;
-      if (!primary) throw new Error(`no known primary serves slot ${slot}`);
-      return copyOf(primary.client ?? (await cluster.nodeClient(primary)));
+        .map((node) => async (words) => sender(await cluster.nodeClient(node))(words)),
+    nodeAt: (slot) => table.slots[slot]?.master.address ?? "an unknown node",
+    // The client cannot be told to read the slots again, but a copy does so as it connects.
+    async refresh() {
+      const roots = cluster.masters.flatMap(({ client }) => client?.options ?? []);
+      // Any one node may be the dead one. Past the list's end are the client's own root nodes.
+      const root = roots[Math.floor(Math.random() * (roots.length + 1))];
+      const copy = cluster.duplicate({
+        minimizeConnections: true,
+        clientSideCache: undefined,
+        ...(root && { rootNodes: [{ ...root, ...alone(root.socket) }] }),
+        ...(defaults && { defaults: { ...defaults, ...alone(defaults.socket) } }),
+      } as {});
+      table = await copy.on("error", () => {}).connect();
+    },
+    async socketTo(address) {
+      const owner = cluster.nodeByAddress.has(address) ? cluster : table;
+      const node = owner.nodeByAddress.get(address);
+      if (!node) throw new Error("the client does not know which node has the key");
+      const client = node.client ?? (await owner.nodeClient(node));
+      // It was only wanted for its options.
+      if (owner !== cluster && client.isOpen) client.destroy();
+      defaults = client.options;
+      return copyOf(client);
     },
   };
 }
 
-function copyOf(client: Client, database?: number): Connection {
-  const copy = client.duplicate({
-    socket: { ...client.options.socket, reconnectStrategy: false, socketTimeout: undefined },
-    commandOptions: { timeout: undefined, typeMapping: RAW_MAPS as {} },
-    commandsQueueMaxLength: undefined,
-    clientSideCache: undefined,
-    pingInterval: undefined,
-    maintNotifications: "disabled",
-  });
+/** The options that turn off all that a client does by itself. */
+const alone = (socket: object | undefined): {} => ({
+  socket: { ...socket, reconnectStrategy: false, socketTimeout: undefined },
+  commandOptions: { timeout: undefined },
+  commandsQueueMaxLength: undefined,
+  clientSideCache: undefined,
+  pingInterval: undefined,
+  maintNotifications: "disabled",
+});
+
+const copyOf = (client: Client, database?: number): Socket =>
+  socketOf(client.duplicate(alone(client.options?.socket)), database);
+
+function socketOf(copy: Client, database?: number): Socket {
   return {
     async open(onLoss) {
       copy.on("error", onLoss).unref();
       await copy.connect();
-      if (database !== undefined && database !== selectedDatabase(copy))
-        await copy.select(database);
+      if (database !== undefined) await copy.select(database);
     },
-    send: (command, args) => copy.sendCommand([command, ...args]),
+    send: (words, onReply, onError) => void copy.sendCommand(words, BYTES).then(onReply, onError),
     close: () => void (copy.isOpen && copy.destroy()),
+  };
+}
+
+function copyOfSentinel(sentinel: RedisSentinelType): Socket {
+  const copy = sentinel.duplicate({
+    maxCommandRediscovers: 0,
+    masterPoolSize: 1,
+    replicaPoolSize: 0,
+    reserveClient: true,
+    passthroughClientErrorEvents: true,
+    clientSideCache: undefined,
+    commandOptions: { timeout: undefined },
+  });
+  return {
+    async open(onLoss) {
+      copy.on("error", (error) => says(error, /^Master Client/) && onLoss(error.cause));
+      await copy.connect();
+      copy.on("topology-change", ({ type }) => {
+        if (type === "MASTER_CHANGE") onLoss(new Error("Sentinel has replaced the primary"));
+      });
+    },
+    send: (words, onReply, onError) =>
+      void copy.sendCommand(false, words, BYTES).then(onReply, onError),
+    close: () => void copy.destroy().catch(() => {}),
   };
 }
 
@@ -162,16 +193,12 @@ function queueOn(client: AnyClient, batch: object, asPipeline: boolean): Queue {
   if (!("addCommand" in batch)) throw new TypeError("expected the client's multi()");
   const multi = batch as Multi;
   return {
-    add(command, args, route, onReply) {
+    add(words, route, onReply) {
       const readOnly = route?.readOnly ?? false;
       const where =
         "masters" in client ? [route?.key, readOnly] : "getMasterNode" in client ? [readOnly] : [];
-      multi.addCommand(...where, [command, ...args], (reply: unknown) => (onReply(reply), reply));
+      multi.addCommand(...where, words, (reply: unknown) => (onReply(reply), reply));
     },
-    run: () =>
-      multi.exec(asPipeline).catch((error) => {
-        const unknown = /^ERR unknown command '(EXPSET\.\w+)'/.exec(error?.message)?.[1];
-        throw unknown ? explained(error, unknown, []) : error;
-      }),
+    run: () => multi.exec(asPipeline).catch((error) => Promise.reject(explained(error))),
   };
 }

@@ -30,3 +30,6 @@ export function fields(reply: Reply): Record<string, Reply> {
   if (reply instanceof Map) return Object.fromEntries(reply);
   return Array.isArray(reply) ? Object.fromEntries(rows(reply, 2)) : reply;
 }
+
+export const isWaiting = (reply: Reply): boolean =>
+  !Array.isArray(reply) && String(reply) === "WAITING";

@@ -1,31 +1,79 @@
 // What all the helpers on one client share. It opens nothing until a helper needs it.
+import { setImmediate } from "node:timers/promises";
+import type { Data } from "./arguments.js";
 import type { Driver } from "./driver.js";
-import { Heartbeat } from "./holds/heartbeat.js";
-import { Links } from "./session/links.js";
-import { Readers } from "./watches/readers.js";
+import { closedError, warn } from "./errors.js";
+import { Renewer } from "./parts/renewer.js";
+import type { Retry } from "./parts/retry.js";
+import { Router } from "./parts/router.js";
+import { within, type Duration } from "./time.js";
 
-const IDLE_LIMIT_MS = 30_000;
+export const DEFAULT_TIMEOUT_MS = 10_000;
 
-export interface Session {
-  heartbeat: Heartbeat;
-  /** For holds and leases. Nothing large or slow goes there, so renewals are never held up. */
-  holdLinks: Links;
-  budgetLinks: Links;
-  readers: Readers;
+/** What the observer is told. A field that does not apply is absent. */
+export interface ObservedEvent {
+  kind: "granted" | "refused" | "unavailable" | "lost" | "reconnected" | "snapshot";
+  helper?: "hold" | "lock" | "semaphore" | "reserve" | "watch";
+  key?: Data;
+  member?: Data;
+  /** From the call to its answer. */
+  waited?: { ms: number };
+  node?: string;
+  error?: unknown;
 }
 
-const sessions = new WeakMap<object, Session>();
+export type Observer = (event: ObservedEvent) => void;
+
+export interface ExpsetOptions {
+  /** How long a helper tries to reach the server. By default 5 s for `reserve`, else 10 s. */
+  timeout?: Duration;
+  observer?: Observer;
+}
+
+/** What a helper gets from its Expset. */
+export interface Context extends ExpsetOptions {
+  session: Session;
+}
+
+export function tell(observer: Observer | undefined, event: ObservedEvent): void {
+  try {
+    observer?.(event);
+  } catch (error) {
+    warn("the observer threw", error);
+  }
+}
+
+export class Session {
+  readonly router: Router;
+  readonly renewer = new Renewer();
+  readonly observers = new Set<Observer>();
+  readonly retries = new Set<Retry>();
+  readonly holds = new Set<{ abandon(): void }>();
+  isClosing = false;
+
+  constructor(readonly driver: Driver) {
+    this.router = new Router(driver, (node) => {
+      for (const observer of this.observers) tell(observer, { kind: "reconnected", node });
+    });
+  }
+
+  async close(timeoutMs: number): Promise<void> {
+    this.isClosing = true;
+    for (const retry of this.retries) if (!retry.options.isCleanup) retry.stop(closedError());
+    for (const hold of this.holds) hold.abandon();
+    // By then the calls that were stopped have started their releases and refunds.
+    await setImmediate();
+    const cleanups = Promise.allSettled([...this.retries].map(({ result }) => result));
+    await within<unknown>(cleanups, timeoutMs, () => {});
+    this.router.close();
+    if (sessions.get(this.driver.client) === this) sessions.delete(this.driver.client);
+  }
+}
+
+export const sessions = new WeakMap<object, Session>();
 
 export function sessionOf(driver: Driver): Session {
   let session = sessions.get(driver.client);
-  if (!session) {
-    session = {
-      heartbeat: new Heartbeat(),
-      holdLinks: new Links(driver, IDLE_LIMIT_MS),
-      budgetLinks: new Links(driver, IDLE_LIMIT_MS),
-      readers: new Readers(driver),
-    };
-    sessions.set(driver.client, session);
-  }
+  if (!session) sessions.set(driver.client, (session = new Session(driver)));
   return session;
 }

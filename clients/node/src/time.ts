@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 
 const MS_PER = { ms: 1, seconds: 1000, minutes: 60_000, hours: 3_600_000, days: 86_400_000 };
@@ -36,47 +35,34 @@ export function toUnixMs(time: Date): number {
   return time.getTime();
 }
 
-export class NoReplyError extends Error {
-  constructor(ms: number) {
-    super(`no reply from the server within ${Math.round(ms)} ms`);
-  }
+/** A smaller step of the wall clock is rounding, or drift. */
+const SMALLEST_SUSPENSION_MS = 20;
+let wallOffset = Infinity;
+let suspendedMs = 0;
+
+/**
+ * The monotonic clock, in ms. That one stands still while the machine is suspended, so each step
+ * forward of the wall clock is added to it.
+ */
+export function now(): number {
+  const before = performance.now();
+  const offset = Date.now() - before;
+  const after = performance.now();
+  // If the thread was held up between the readings, they cannot be compared.
+  if (after - before > SMALLEST_SUSPENSION_MS / 4) return now();
+  if (offset - wallOffset > SMALLEST_SUSPENSION_MS) suspendedMs += offset - wallOffset;
+  wallOffset = offset;
+  return after + suspendedMs;
 }
 
-/** Waits for a promise, unless the time runs out or the signal aborts first. */
-export function within<T>(promise: Promise<T>, ms: number, signal?: AbortSignal): Promise<T> {
+/** Like `setTimeout`, except that a delay too long for it never ends. */
+export const timerFor = (ms: number, action: () => void): NodeJS.Timeout | undefined =>
+  ms < 2 ** 31 ? setTimeout(action, Math.max(0, Math.ceil(ms))) : undefined;
+
+/** Waits for a promise for at most `ms`, and then gives what `late` does. */
+export function within<T>(promise: Promise<T>, ms: number, late: () => T): Promise<T> {
   return new Promise((resolve, reject) => {
-    const settle = (outcome: () => void) => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
-      outcome();
-    };
-    const abort = () => settle(() => reject(signal?.reason));
-    const timeOut = () => settle(() => reject(new NoReplyError(ms)));
-    const timer = setTimeout(timeOut, timerDelay(ms));
-    promise.then(
-      (value) => settle(() => resolve(value)),
-      (error) => settle(() => reject(error)),
-    );
-    signal?.addEventListener("abort", abort);
-    if (signal?.aborted) abort();
+    const timer = timerFor(ms, () => resolve(Promise.resolve().then(late)));
+    promise.finally(() => clearTimeout(timer)).then(resolve, reject);
   });
-}
-
-/** Sleeps, and resolves to false if the signal cut that short. */
-export const pause = (ms: number, signal?: AbortSignal): Promise<boolean> =>
-  sleep(timerDelay(ms), true, { signal }).catch(() => false);
-
-/** A timer of more than 24 days would fire at once. */
-export const timerDelay = (ms: number) => Math.max(0, Math.min(ms, 2 ** 31 - 1));
-
-const THROTTLE_MS = 100;
-
-/** Ignores calls that closely follow one that it passed on. */
-export function throttled<Given>(action: (given: Given) => unknown): (given: Given) => void {
-  let last = -Infinity;
-  return (given) => {
-    if (performance.now() - last < THROTTLE_MS) return;
-    last = performance.now();
-    action(given);
-  };
 }

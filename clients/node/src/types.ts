@@ -172,3 +172,26 @@ export interface Change<T> extends Member<T> {
   reason?: "expired" | "removed" | "trimmed";
   at?: Date;
 }
+
+/** A call that waits on a key. What does not apply to its command is null. */
+export interface Waiter<T> {
+  command: "acquire" | "mallow";
+  member: T | null;
+  holder: T | null;
+  value: T | null;
+  maxCard: number | null;
+  id: T | null;
+  /** Its cost or weight on this key. */
+  amount: number | null;
+  waited: { ms: number };
+  remaining: { ms: number };
+}
+
+/** What an inbox delivers. An Error is the one that the blocking call would have thrown. */
+export type Message<T> = { key: T } & (
+  | { kind: "snapshot"; members: Member<T>[] }
+  | ({ kind: "joined" | "updated" | "removed" | "expired" | "trimmed"; at: Date } & Member<T>)
+  | { kind: "ended"; error: Error }
+  | { kind: "acquire"; member: T; holder: T; token: number | null | Error; waited: { ms: number } }
+  | { kind: "mallow"; id: T; verdict: MVerdict | Error; waited: { ms: number } }
+);

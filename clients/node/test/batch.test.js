@@ -4,12 +4,13 @@ import { test } from "node:test";
 import { FOREVER, ModuleNotLoadedError } from "expset";
 import { RESP_TYPES } from "redis";
 import { HOUR, LIBRARIES, connect, everyClient, fileScope, gives, newKey } from "./clients.js";
-import { startCluster, startSentinel, startServer } from "./servers.js";
+import { launch } from "./servers.js";
 
-const [server, cluster, sentinel] = await Promise.all([
-  startServer(fileScope),
-  startCluster(fileScope),
-  startSentinel(fileScope),
+const [server, cluster, sentinel, bare] = await Promise.all([
+  launch(fileScope, "single"),
+  launch(fileScope, "cluster"),
+  launch(fileScope, "sentinel"),
+  launch(fileScope, "single", "--no-module"),
 ]);
 const underSentinel = LIBRARIES.map((library) => ({
   name: `${library}, Sentinel`,
@@ -67,8 +68,8 @@ for (const library of LIBRARIES) {
     await sets.client.watch(key);
     await server.run("DEL", key);
     await assert.rejects(sets.exec(sets.client.multi(), card), /watched key/);
-    const bare = await connect(t, library, await startServer(t, "", { module: false }));
-    await assert.rejects(bare.exec(bare.client.multi(), card), ModuleNotLoadedError);
+    const without = await connect(t, library, bare);
+    await assert.rejects(without.exec(without.client.multi(), card), ModuleNotLoadedError);
   });
 
   test(`a batch keeps bytes, or says that it cannot: ${library}`, async (t) => {

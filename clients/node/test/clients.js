@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { after } from "node:test";
 import * as onIoredis from "expset/ioredis";
 import * as onNodeRedis from "expset/redis";
-import { Cluster, Redis } from "ioredis";
+import Redis, { Cluster } from "ioredis";
 import { createClient, createCluster, createSentinel } from "redis";
 
 export const LIBRARIES = ["node-redis", "ioredis"];
@@ -15,33 +15,37 @@ export const gives = async (promise, expected) => assert.deepEqual(await promise
 /** For servers that last as long as a test file. */
 export const fileScope = { after };
 
-/** A new key that has a feed. */
-export const newKey = () => `fed:{${randomUUID()}}`;
-export const feedOf = (key) => key.replace("fed", "feed");
+export const newKey = () => `key:{${randomUUID()}}`;
+
+/** node-redis 5 has no key prefix, and ioredis 5 no RESP3. */
+export const isOldest = process.env.LIBRARIES === "oldest";
+export const hasPrefix = (library) => !isOldest || library === "ioredis";
 
 /** Every library, on one server and a cluster, in both protocols. */
-export const everyClient = (server, [node]) =>
+export const everyClient = (server, cluster) =>
   LIBRARIES.flatMap((library) =>
-    [2, 3].flatMap((protocol) =>
-      Object.entries({ server, cluster: node }).map(([kind, target]) => ({
+    (isOldest && library === "ioredis" ? [2] : [2, 3]).flatMap((protocol) =>
+      Object.entries({ server, cluster }).map(([kind, target]) => ({
         name: `${library}, ${kind}, RESP${protocol}`,
+        library,
+        kind,
         connect: (t, options) => connect(t, library, target, { kind, protocol, ...options }),
       })),
     ),
   );
 
 export async function connect(t, library, { port }, options = {}) {
-  const { kind = "server", protocol = 3, ...rest } = options;
+  const { kind = "server", protocol = 3, expset, ...rest } = options;
   const node = { host: "127.0.0.1", port };
   if (library === "ioredis") {
     const client = {
       server: () => new Redis({ ...node, protocol, ...rest }),
       cluster: () => new Cluster([node], { redisOptions: { protocol }, ...rest }),
-      sentinel: () => new Redis({ sentinels: [node], name: "main", ...rest }),
+      sentinel: () => new Redis({ sentinels: [node], name: "expset", ...rest }),
     }[kind]();
     client.on("error", () => {});
     t.after(() => client.disconnect());
-    return Object.assign(onIoredis.createExpset(client), {
+    return Object.assign(onIoredis.createExpset(client, expset), {
       client,
       quit: () => client.disconnect(),
     });
@@ -49,18 +53,14 @@ export async function connect(t, library, { port }, options = {}) {
   const shared = { RESP: protocol, ...rest };
   const client = {
     server: () => createClient({ socket: node, ...shared }),
-    cluster: () =>
-      createCluster({
-        rootNodes: [{ socket: node }],
-        topologyRefreshOnReconnectionAttemptStrategy: 100,
-        ...shared,
-      }),
-    sentinel: () => createSentinel({ sentinelRootNodes: [node], name: "main", ...shared }),
+    cluster: () => createCluster({ rootNodes: [{ socket: node }], ...shared }),
+    sentinel: () => createSentinel({ sentinelRootNodes: [node], name: "expset", ...shared }),
   }[kind]();
   await client.on("error", () => {}).connect();
   const quit = () => client.isOpen && client.destroy();
   t.after(quit);
-  return Object.assign(onNodeRedis.createExpset(client), { client, quit });
+  const own = { ...expset, ...(!client.duplicate && { nodeClientOptions: {} }) };
+  return Object.assign(onNodeRedis.createExpset(client, own), { client, quit });
 }
 
 /** Starts a watch. `take` gives its next changes, without their times. */

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { FOREVER, ModuleNotLoadedError, NEVER } from "expset";
 import * as onIoredis from "expset/ioredis";
 import * as onNodeRedis from "expset/redis";
-import { Redis } from "ioredis";
+import Redis from "ioredis";
 import { RESP_TYPES, createClient } from "redis";
 import {
   HOUR,
@@ -14,11 +14,17 @@ import {
   fileScope,
   follow,
   gives,
+  hasPrefix,
   newKey,
 } from "./clients.js";
-import { startCluster, startServer } from "./servers.js";
+import { launch } from "./servers.js";
 
-const [server, cluster] = await Promise.all([startServer(fileScope), startCluster(fileScope)]);
+const RULES = "app:room:* FEED app:feed:{} LINK geo:{}; room:* FEED feed:{} LINK geo:{}";
+const [server, cluster, bare] = await Promise.all([
+  launch(fileScope, "single", "--rules", RULES),
+  launch(fileScope, "cluster", "--rules", RULES),
+  launch(fileScope, "single", "--no-module"),
+]);
 
 const MINUTE = { minutes: 1 };
 const [DEADLINE, LATER] = [new Date("2100-01-01T00:00:00.123Z"), new Date("2101-01-01Z")];
@@ -201,8 +207,7 @@ const CHECKS = {
   },
 
   async feedCheck(sets, unique) {
-    const key = `room:${unique.replace(/[{}]/g, "")}`;
-    const feed = `feed:{app:${key}}`;
+    const [key, feed] = ["room", "feed"].map((name) => unique.replace("key", name));
     const { id, epoch } = await sets.snapshot(key, feed, { withEpoch: true });
     await gives(
       sets.feedCheck([
@@ -214,8 +219,7 @@ const CHECKS = {
   },
 
   async snapshot(sets, unique) {
-    const key = `room:${unique.replace(/[{}]/g, "")}`;
-    const feed = `feed:{app:${key}}`;
+    const [key, feed] = ["room", "feed"].map((name) => unique.replace("key", name));
     const before = await sets.snapshot(key, feed);
     await sets.add(key, "a", HOUR, { value: "1" });
     const after = await sets.snapshot(key, feed);
@@ -225,7 +229,7 @@ const CHECKS = {
     assert.deepEqual(bare.members, [{ member: "a" }]);
   },
 
-  async inspection(sets, key) {
+  async inspection(sets, key, prefix) {
     await gives(sets.info(key), null);
     await sets.add(key, "a", FOREVER);
     await gives(sets.info(key), {
@@ -239,12 +243,12 @@ const CHECKS = {
       nextExpiry: FOREVER,
     });
     await gives(sets.rule("other"), null);
-    await gives(sets.rule("room:1"), {
-      number: 2,
-      rule: "app:room:* FEED app:feed:{app:room:*} LINK geo:{app:room:*}",
+    await gives(sets.rule("room:{1}"), {
+      number: prefix ? 1 : 2,
+      rule: `${prefix}room:* FEED ${prefix}feed:{} LINK geo:{}`,
       stream: null,
-      feed: "app:feed:{app:room:1}",
-      links: ["geo:{app:room:1}"],
+      feed: `${prefix}feed:{1}`,
+      links: ["geo:{1}"],
     });
     assert.ok((await sets.help()).some((line) => line.includes("SNAPSHOT")));
     // The tags {a} and {b} are on different primaries.
@@ -255,34 +259,88 @@ const CHECKS = {
   },
 };
 
-async function runChecks(sets) {
-  for (const check of Object.values(CHECKS)) await check(sets, newKey());
+/** With a key prefix, if the library has them. */
+const prefixFor = (library) => (hasPrefix(library) ? "app:" : "");
+
+async function runChecks(sets, prefix, isCluster) {
+  for (const check of Object.values(CHECKS)) await check(sets, newKey(), prefix);
+  if (isCluster) await assert.rejects(sets.inbox(), /single node/);
+  else await checkInbox(sets, newKey());
+}
+
+async function checkInbox(sets, key) {
+  const [inbox, wait] = [await sets.inbox(), HOUR];
+  const budgets = [{ key: `${key}:calls`, limits: { limit: 1, window: HOUR } }];
+  async function next() {
+    const [{ at, waited, ...message }, ...more] = await sets.receive(inbox, { wait });
+    assert.ok(more.length === 0 && !(at?.getTime() < 1e12) && !(waited?.ms < 0));
+    return message;
+  }
+  await gives(sets.receive(inbox), []);
+  const token = await sets.acquireWithInbox(key, "job", HOUR, "first", { wait, inbox });
+  await sets.watchKey(key, inbox);
+  await gives(next(), { kind: "snapshot", key, members: [{ member: "job", value: null }] });
+  await sets.update(key, "job", "v");
+  await gives(next(), { kind: "updated", key, member: "job", value: "v" });
+  await gives(sets.unwatchKey(key, inbox), true);
+
+  const options = { wait: FOREVER, inbox, value: "w", maxCard: 5 };
+  await gives(sets.acquireWithInbox(key, "job", HOUR, "second", options), "waiting");
+  const [{ waited, ...waiter }] = await sets.waiters(key, { count: 1 });
+  assert.ok(waited.ms >= 0);
+  assert.deepEqual(waiter, {
+    command: "acquire",
+    member: "job",
+    holder: "second",
+    value: "w",
+    maxCard: 5,
+    id: null,
+    amount: null,
+    remaining: FOREVER,
+  });
+  await sets.release(key, "job", "first");
+  const { token: later, ...grant } = await next();
+  assert.deepEqual(grant, { kind: "acquire", key, member: "job", holder: "second" });
+  assert.ok(later > token);
+
+  assert.equal((await sets.mAllowWithInbox(budgets, { id: "a", wait, inbox })).allowed, true);
+  await gives(sets.mAllowWithInbox(budgets, { id: "b", wait, inbox }), "waiting");
+  await sets.settle(budgets[0].key, "a", 0);
+  const { kind, id, verdict } = await next();
+  assert.deepEqual([kind, id, verdict.allowed], ["mallow", "b", true]);
 }
 
 for (const client of everyClient(server, cluster)) {
-  test(`every command, with a key prefix: ${client.name}`, async (t) => {
-    await runChecks(await client.connect(t, { keyPrefix: "app:" }));
+  test(`every command: ${client.name}`, async (t) => {
+    const keyPrefix = prefixFor(client.library);
+    await runChecks(await client.connect(t, { keyPrefix }), keyPrefix, client.kind === "cluster");
   });
 
-  test(`the prefix is stored, and decides the node: ${client.name}`, async (t) => {
-    const [prefixed, plain] = [
-      await client.connect(t, { keyPrefix: "[p]:" }),
-      await client.connect(t),
-    ];
-    await Promise.all(cluster.map((node) => node.run("CONFIG", "RESETSTAT")));
-    for (let round = 0; round < 20; round++) {
-      const key = `${client.name}:${round}`;
-      await prefixed.add(key, "a", HOUR);
-      await gives(prefixed.union([key]), ["a"]);
-      await gives(Promise.all([plain.card(key), plain.card(`[p]:${key}`)]), [0, 1]);
-    }
-    for (const node of cluster) assert.doesNotMatch(await node.run("INFO", "errorstats"), /MOVED/);
-    const match = `${client.name}:7`;
-    await gives(
-      scanAll((cursor) => prefixed.scanKeys({ cursor, match, count: 1000 })),
-      [match],
-    );
-  });
+  test(
+    `the prefix is stored, and decides the node: ${client.name}`,
+    { skip: !hasPrefix(client.library) },
+    async (t) => {
+      const [prefixed, plain] = [
+        await client.connect(t, { keyPrefix: "[p]:" }),
+        await client.connect(t),
+      ];
+      const onBoth = (...words) =>
+        Promise.all(["primary", "other"].map((role) => cluster.order("send", role, ...words)));
+      await onBoth("CONFIG", "RESETSTAT");
+      for (let round = 0; round < 20; round++) {
+        const key = `${client.name}:${round}`;
+        await prefixed.add(key, "a", HOUR);
+        await gives(prefixed.union([key]), ["a"]);
+        await gives(Promise.all([plain.card(key), plain.card(`[p]:${key}`)]), [0, 1]);
+      }
+      assert.doesNotMatch(String(await onBoth("INFO", "errorstats")), /MOVED/);
+      const match = `${client.name}:7`;
+      await gives(
+        scanAll((cursor) => prefixed.scanKeys({ cursor, match, count: 1000 })),
+        [match],
+      );
+    },
+  );
 
   test(`bytes stay as they are: ${client.name}`, async (t) => {
     const sets = (await client.connect(t)).binary;
@@ -302,21 +360,21 @@ for (const client of everyClient(server, cluster)) {
 }
 
 test("a client's own reply settings change nothing, and every command is reached", async (t) => {
-  const fresh = await startServer(t);
+  await server.run("CONFIG", "RESETSTAT");
   const typeMapping = { [RESP_TYPES.MAP]: Map, [RESP_TYPES.SET]: Set };
   for (const [library, options] of [
     ["ioredis", { replyMapping: "resp3", stringNumbers: true, enableAutoPipelining: true }],
     ["node-redis", { commandOptions: { typeMapping } }],
   ]) {
-    const sets = await connect(t, library, fresh, { keyPrefix: "app:", ...options });
-    await runChecks(sets);
+    const sets = await connect(t, library, server, { keyPrefix: prefixFor(library), ...options });
+    await runChecks(sets, prefixFor(library));
     const key = newKey();
     const { take } = await follow(t, sets, key);
     await sets.add(key, "a", HOUR);
     await gives(take(1), ["joined a"]);
   }
-  const commands = await fresh.run("COMMAND", "LIST", "FILTERBY", "PATTERN", "expset.*");
-  const stats = (await fresh.run("INFO", "commandstats")).toLowerCase();
+  const commands = await server.run("COMMAND", "LIST", "FILTERBY", "PATTERN", "expset.*");
+  const stats = (await server.run("INFO", "commandstats")).toLowerCase();
   assert.ok(commands.length >= 32);
   for (const name of commands) assert.ok(stats.includes(`_${name.toLowerCase()}:`), name);
 });
@@ -353,8 +411,9 @@ for (const library of LIBRARIES) {
   });
 
   test(`a missing module is named: ${library}`, async (t) => {
-    const sets = await connect(t, library, await startServer(t, "", { module: false }));
-    for (const call of [() => sets.card("k"), () => sets.help(), () => sets.watch("k")]) {
+    const sets = await connect(t, library, bare);
+    const lock = () => sets.lock("k", "a", { ttl: HOUR }, assert.fail);
+    for (const call of [() => sets.card("k"), () => sets.help(), () => sets.watch("k"), lock]) {
       await assert.rejects(call, ModuleNotLoadedError);
     }
   });

@@ -1,6 +1,7 @@
 // What the command methods share.
-import { withPrefix, type Argument, type Arguments, type Data, type Wire } from "../arguments.js";
-import { call, type Driver, type Route } from "../driver.js";
+import { waitClause, withPrefix, type Argument, type Data, type Wire } from "../arguments.js";
+import { call, type Driver } from "../driver.js";
+import type { Question } from "../helpers/wait.js";
 import { date, rows, timeLeft, type Reply } from "../replies.js";
 import type { Entry, EntryOptions } from "../types.js";
 
@@ -29,8 +30,9 @@ export abstract class Base<T> {
   }
 
   /** For a command that takes WAIT. */
-  protected sendWaiting(name: string, args: Arguments, route: Route, ms: number): Promise<Reply> {
-    return call(this.driver.send, `EXPSET.${name}`, args(ms), route);
+  protected ask({ key, words }: Question, waitMs: number, ...more: Wire[]): Promise<Reply> {
+    const [name, ...args] = words([...waitClause(waitMs), ...more]);
+    return call(this.driver.send, name, args, { key });
   }
 
   protected optional(data: Buffer | null): T | null {

@@ -23,10 +23,10 @@ export async function runBatch<T, Calls extends readonly unknown[]>(
   build: (batch: Batch<T>) => Calls,
 ): Promise<BatchResult<Calls>> {
   const deliveries: (() => void)[] = [];
-  const send: Driver["send"] = (command, args, route) =>
+  const send: Driver["send"] = (words, route) =>
     new Promise((resolve) => {
       let reply: Reply;
-      queue.add(command, args, route, (received) => (reply = received));
+      queue.add(words, route, (received) => (reply = received));
       deliveries.push(() => resolve(reply));
     });
   const results = Promise.all(build(new Commands({ ...driver, send }, text)));

@@ -1,9 +1,9 @@
 // The commands for operators.
-import { SCAN_OPTIONS, encode, span, toBuffer, type Data } from "../arguments.js";
+import { SCAN_OPTIONS, encode, span, toBuffer, valued, type Data } from "../arguments.js";
 import { call, type Send } from "../driver.js";
 import { Reads } from "./reads.js";
-import { fields, timeLeft } from "../replies.js";
-import type { Info, InfoOptions, Page, Rule, ScanOptions } from "../types.js";
+import { fields, timeLeft, type Reply } from "../replies.js";
+import type { Info, InfoOptions, Page, Rule, ScanOptions, Waiter } from "../types.js";
 
 const escapeGlob = (text: Buffer) =>
   Buffer.from(text.toString("latin1").replace(/[\\*?[]/g, "\\$&"), "latin1");
@@ -37,6 +37,22 @@ export abstract class Inspection<T> extends Reads<T> {
     };
   }
 
+  /** Who waits on a key, oldest first. */
+  async waiters(key: Data, options: { count?: number } = {}): Promise<Waiter<T>[]> {
+    const reply = await this.read("WAITERS", key, ...encode(options, { count: valued("COUNT") }));
+    return reply.map(fields).map((waiter: Reply) => ({
+      command: String(waiter.command),
+      member: this.optional(waiter.member),
+      holder: this.optional(waiter.holder),
+      value: this.optional(waiter.value),
+      maxCard: waiter.maxcard && Number(waiter.maxcard),
+      id: this.optional(waiter.id),
+      amount: waiter.amount && Number(waiter.amount),
+      waited: { ms: Number(waiter.waited_ms) },
+      remaining: { ms: timeLeft(waiter.remaining_ms) },
+    }));
+  }
+
   /** The rule that matches a key, which need not exist. */
   async rule(key: Data): Promise<Rule<T> | null> {
     const reply = await this.read("RULE", key);
@@ -61,7 +77,7 @@ export abstract class Inspection<T> extends Reads<T> {
     const prefix = toBuffer(this.driver.keyPrefix);
     const pattern = Buffer.concat([escapeGlob(prefix), toBuffer(match)]);
     const args = [position, ...encode({ ...options, match: pattern }, SCAN_OPTIONS)];
-    const primaries = await this.driver.primaries();
+    const primaries = await this.primaries();
     const [next, keys] = await call(primaryAt(primaries, Number(node)), "EXPSET.SCANKEYS", args);
     const index = Number(node) + Number(String(next) === "0");
     return {
@@ -72,7 +88,11 @@ export abstract class Inspection<T> extends Reads<T> {
 
   /** A line for each command. */
   async help(): Promise<string[]> {
-    const primary = primaryAt(await this.driver.primaries(), 0);
+    const primary = primaryAt(await this.primaries(), 0);
     return (await call(primary, "EXPSET.HELP", [])).map(String);
+  }
+
+  private async primaries(): Promise<Send[]> {
+    return this.driver.primaries?.() ?? [this.driver.send];
   }
 }

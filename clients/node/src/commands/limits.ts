@@ -3,13 +3,14 @@ import {
   encode,
   flag,
   optionalMs,
+  randomId,
+  toWire,
   valued,
-  waitClause,
   type Argument,
-  type Arguments,
   type Data,
   type Wire,
 } from "../arguments.js";
+import type { Question } from "../helpers/wait.js";
 import { isOne, timeLeft, type Reply } from "../replies.js";
 import { toSeconds } from "../time.js";
 import type { AllowOptions, Budget, Limit, MAllowOptions, MVerdict, Verdict } from "../types.js";
@@ -28,13 +29,20 @@ function clause(budget: Budget): Argument[] {
 }
 
 /** `keys` are the budgets' keys as the server knows them. */
-export function mAllowArguments(
+export function allowing(
   keys: Wire[],
   budgets: Budget[],
   options: Omit<MAllowOptions, "wait">,
-): Arguments {
-  const [mode, clauses] = [encode(options, MODE), budgets.flatMap(clause)];
-  return (waitMs) => [keys.length, ...keys, ...mode, ...waitClause(waitMs), ...clauses];
+): Question {
+  if (keys[0] === undefined) throw new TypeError("expected at least one budget");
+  const head = [keys.length, ...keys, ...encode(options, MODE)].map(toWire);
+  const clauses = budgets.flatMap(clause).map(toWire);
+  return {
+    key: keys[0],
+    names: [toWire(options.id ?? "")],
+    words: (wait) => ["EXPSET.MALLOW", ...head, ...wait, ...clauses],
+    isGrant: ([allowed]) => isOne(allowed),
+  };
 }
 
 export const toMVerdict = ([allowed, retry, limits]: Reply): MVerdict => ({
@@ -64,11 +72,9 @@ export abstract class Limits<T> extends Writes<T> {
   /** Like `allow`, over several keys of one slot: the call is recorded in all or none. */
   async mAllow(budgets: Budget[], { wait, ...options }: MAllowOptions = {}): Promise<MVerdict> {
     const keys = budgets.map(({ key }) => this.prefixed(key));
-    if (keys[0] === undefined) throw new TypeError("expected at least one budget");
-    const args = mAllowArguments(keys, budgets, options);
-    return toMVerdict(
-      await this.sendWaiting("MALLOW", args, { key: keys[0] }, optionalMs("wait", wait)),
-    );
+    const waitMs = optionalMs("wait", wait);
+    if (waitMs > 0) options.id ??= randomId();
+    return toMVerdict(await this.ask(allowing(keys, budgets, options), waitMs));
   }
 
   /** Replaces a call's cost or weight, and 0 refunds it. False if the key has no such call. */

@@ -159,7 +159,7 @@ export abstract class Reads<T> extends Limits<T> {
     return this.texts(await this.combine("DIFF", keys));
   }
 
-  /** The set as its feed has told it, and where the feed goes on. `watch` builds on this. */
+  /** The set as its feed has told it, and where the feed goes on. */
   async snapshot(
     key: Data,
     feed: Data,

@@ -5,13 +5,32 @@ import {
   TOUCH_OPTIONS,
   encode,
   optionalMs,
-  waitClause,
+  toWire,
   type Data,
+  type Wire,
 } from "../arguments.js";
 import { Base } from "./base.js";
+import type { Question } from "../helpers/wait.js";
 import { isOne } from "../replies.js";
 import { toSeconds, toUnixMs, type Duration } from "../time.js";
 import type { AcquireOptions, AddOptions, Displacing, Entry, TouchOptions } from "../types.js";
+
+export function acquiring(
+  key: Wire,
+  member: Data,
+  ttl: Duration,
+  holder: Data,
+  options: Omit<AcquireOptions, "wait">,
+): Question {
+  const names = [toWire(member), toWire(holder)] as const;
+  const rest = [toSeconds(ttl), names[1], ...encode(options, ACQUIRE_OPTIONS).map(toWire)];
+  return {
+    key,
+    names,
+    words: (wait) => ["EXPSET.ACQUIRE", key, names[0], ...rest, ...wait],
+    isGrant: (token) => token !== null,
+  };
+}
 
 export abstract class Writes<T> extends Base<T> {
   /** Adds or renews a member. True if it joined; with a condition, if the write passed. */
@@ -100,10 +119,8 @@ export abstract class Writes<T> extends Base<T> {
     holder: Data,
     { wait, ...options }: AcquireOptions = {},
   ): Promise<number | null> {
-    const route = { key: this.prefixed(key) };
-    const fixed = [route.key, member, toSeconds(ttl), holder, ...encode(options, ACQUIRE_OPTIONS)];
-    const args = (waitMs: number) => [...fixed, ...waitClause(waitMs)];
-    const token = await this.sendWaiting("ACQUIRE", args, route, optionalMs("wait", wait));
+    const question = acquiring(this.prefixed(key), member, ttl, holder, options);
+    const token = await this.ask(question, optionalMs("wait", wait));
     return token === null ? null : Number(token);
   }
 

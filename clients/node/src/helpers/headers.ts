@@ -1,5 +1,5 @@
 // The HTTP headers that tell a caller of its limits, as the IETF's RateLimit draft has them.
-import type { Usage } from "./types.js";
+import type { Usage } from "../types.js";
 
 /** One limit of a reservation. */
 export interface Quota extends Usage {
@@ -18,11 +18,13 @@ export function rateLimitHeaders(quotas: Quota[], retryMs: number | null): Recor
   const list = (details: (quota: Quota) => string) =>
     quotas.map((quota) => JSON.stringify(quota.name) + details(quota)).join(", ");
   return {
-    "RateLimit-Policy": list(({ limit, window }) => `;q=${limit};w=${seconds(window.ms)}`),
-    RateLimit: list(
-      ({ remaining, resetAfter, window }) =>
-        `;r=${remaining};t=${seconds(Math.min(resetAfter.ms, window.ms))}`,
-    ),
+    ...(quotas.length > 0 && {
+      "RateLimit-Policy": list(({ limit, window }) => `;q=${limit};w=${seconds(window.ms)}`),
+      RateLimit: list(
+        ({ remaining, nextAfter, window }) =>
+          `;r=${remaining};t=${seconds(Math.min(nextAfter.ms, window.ms))}`,
+      ),
+    }),
     ...(retryMs !== null &&
       retryMs !== Infinity && { "Retry-After": String(Math.max(1, seconds(retryMs))) }),
   };
