@@ -56,24 +56,17 @@ prepare_node() {
     tsc -p clients/node
 }
 
-# Usage: lint_python FOLDER SOURCE_FOLDER
+# Usage: lint_python FOLDER...
 lint_python() {
-    "$venv/bin/ruff" check "$1"
-    "$venv/bin/ruff" format --check --exclude '*.md' "$1"
-    "$venv/bin/mypy" --strict "$2"
+    "$venv/bin/ruff" check "$@"
+    "$venv/bin/ruff" format --check --exclude '*.md' "$@"
+    "$venv/bin/mypy" --strict "$@"
 }
 
 # Usage: lint_node FOLDER
 lint_node() {
     oxlint --deny-warnings "$1"
     prettier --check "$1/**/*.{ts,js,html,css}"
-}
-
-# Usage: build_packages FOLDER
-build_packages() {
-    mkdir -p "$1"
-    "$venv/bin/pip" wheel --quiet --no-deps --no-build-isolation --wheel-dir "$1" clients/python/
-    npm pack --silent --ignore-scripts --workspace clients/node --pack-destination "$1" >/dev/null
 }
 
 all_languages=(python node java go)
@@ -94,4 +87,4 @@ choose_languages() {
 }
 
 # Usage: conformance_program MODULE [ARGUMENT...]
-conformance_program() { PYTHONPATH=clients/conformance python3 -m "runner.$1" "${@:2}"; }
+conformance_program() { PYTHONPATH=clients python3 -m "conformance.runner.$1" "${@:2}"; }

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 source scripts/client-tools.sh
 
 choose_languages "$@"
-# The tests start it from folders of their own.
+# Some tests run in folders of their own.
 REDIS_SERVER=$(realpath -s "$(command -v "${REDIS_SERVER:-redis-server}")")
 export REDIS_SERVER EXPSET_MODULE=${EXPSET_MODULE:-$PWD/target/release/libexpset.so}
 logs=$(mktemp -d)
@@ -19,11 +19,12 @@ test_language() {
     "scripts/client-$1.sh" check
     step "Conformance, at $SECONDS s"
     clients/conformance/run "$1"
+    clients/conformance/run "$1" --oldest
 }
 
-step "The conformance runner"
+step "The conformance runner and the launcher"
 prepare_python
-lint_python clients/conformance clients/conformance/runner
+lint_python clients/conformance clients/servers
 
 # Each language spends much of its time waiting for servers, so they run side by side.
 jobs=()

@@ -12,7 +12,7 @@ read -ra cargo_flags <<<"--locked ${CARGO_FLAGS:-}"
 cargo build "${cargo_flags[@]}" --example semaphore
 
 step "Lint"
-lint_python examples/python examples/python
+lint_python examples/python
 lint_node examples
 tsc -p examples
 

@@ -41,12 +41,15 @@ class Connection:
             self._streams = None
 
 
+def encode(words: list[bytes]) -> bytes:
+    body = b"".join(b"$%d\r\n%b\r\n" % (len(word), word) for word in words)
+    return b"*%d\r\n%b" % (len(words), body)
+
+
 async def _exchange(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter, command: tuple[object, ...]
 ) -> Any:
-    words = [str(word).encode() for word in command]
-    body = b"".join(b"$%d\r\n%b\r\n" % (len(word), word) for word in words)
-    writer.write(b"*%d\r\n%b" % (len(words), body))
+    writer.write(encode([str(word).encode() for word in command]))
     return await _read(reader)
 
 

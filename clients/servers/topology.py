@@ -10,6 +10,7 @@ from .server import Server, Settings
 from .waiting import until
 
 KINDS = ("single", "pair", "sentinel", "cluster")
+SLOT_OF_B = 3300
 
 
 class Topology:
@@ -134,19 +135,24 @@ class Topology:
         else:
             self.entry = self.primary
 
+    async def open_slot(self) -> None:
+        """Starts to migrate the slot of {b}, so that its missing keys are answered with ASK."""
+        source, target = self.primary.admin, self.other.admin
+        source_id, target_id = [await node.send("CLUSTER", "MYID") for node in (source, target)]
+        await target.send("CLUSTER", "SETSLOT", SLOT_OF_B, "IMPORTING", source_id)
+        await source.send("CLUSTER", "SETSLOT", SLOT_OF_B, "MIGRATING", target_id)
+
     async def move_slot(self) -> None:
         """Migrates the slot of {b} to the other primary, key by key."""
+        await self.open_slot()
         source, target = self.primary.admin, self.other.admin
-        slot = await source.send("CLUSTER", "KEYSLOT", "{b}")
-        source_id, target_id = [await node.send("CLUSTER", "MYID") for node in (source, target)]
-        await target.send("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
-        await source.send("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+        target_id = await target.send("CLUSTER", "MYID")
         auth = ("AUTH", self.settings.password) if self.settings.password else ()
-        while keys := await source.send("CLUSTER", "GETKEYSINSLOT", slot, 1):
+        while keys := await source.send("CLUSTER", "GETKEYSINSLOT", SLOT_OF_B, 1):
             await source.send("MIGRATE", HOST, self.other.port, keys[0], 0, 30_000, *auth)
             await asyncio.sleep(0.1)
         for node in (target, source):
-            await node.send("CLUSTER", "SETSLOT", slot, "NODE", target_id)
+            await node.send("CLUSTER", "SETSLOT", SLOT_OF_B, "NODE", target_id)
 
 
 async def _until_says(server: Server, text: str, *command: object) -> None:

@@ -12,8 +12,10 @@ class Failure(Exception):
     """What was expected did not happen."""
 
 
-async def until(what: str, condition: Callable[[], Awaitable[object]]) -> None:
-    deadline = monotonic() + PATIENCE
+async def until(
+    what: str, condition: Callable[[], Awaitable[object]], seconds: float = PATIENCE
+) -> None:
+    deadline = monotonic() + seconds
     while not await condition():
         if monotonic() > deadline:
             raise Failure(f"timed out waiting for {what}")

@@ -3,65 +3,68 @@
 import argparse
 import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from servers import program
-from .driver import FLAVOURS
-from .gateway import Figures, measure
 from servers.waiting import Failure
 
-# A run mostly waits for renewals, and CPU time is counted for each process.
-RUNS_AT_ONCE = 3
+from .driver import FLAVOURS
+from .gateway import FEW_WATCHES, Figures, Gateway
 
-# A heading, the target, the figure and its format.
-COLUMNS: list[tuple[str, float, Callable[[Figures], float], str]] = [
-    ("Connections", 8, lambda f: f.connections, "{:.0f}"),
-    ("Idle commands/s, a feed each", 100, lambda f: f.idle_commands, "{:.0f}"),
-    ("Idle commands/s, one feed", 100, lambda f: f.idle_commands_shared, "{:.0f}"),
-    ("CPU, holds", 2, lambda f: f.cpu / f.cpu_by_hand, "{:.1f}x"),
-    ("CPU, holds and watches", 2, lambda f: f.cpu_with_watches / f.cpu_by_hand, "{:.1f}x"),
-    ("Bytes a hold", 3000, lambda f: f.bytes_per_hold, "{:,.0f}"),
+# These runs mostly wait for renewals, and CPU time is counted for each process.
+RUNS_AT_ONCE = 4
+
+# A heading, the target if there is one, the figure and its format.
+COLUMNS: list[tuple[str, float | None, Callable[[Figures], float], str]] = [
+    ("Connections", 2, lambda f: f.connections, "{:.0f}"),
+    ("In a cluster", 2, lambda f: f.cluster_connections, "{:.0f}"),
+    ("p99 delay", None, lambda f: f.delay_many * 1e3, "{:.2f} ms"),
+    (f"Over {FEW_WATCHES} watches", 3, lambda f: f.delay_many / f.delay_few, "{:.1f}x"),
+    ("CPU a renewal", None, lambda f: f.cpu * 1e6, "{:.1f} µs"),
+    ("Over a pipeline", 2, lambda f: f.cpu / f.cpu_by_hand, "{:.1f}x"),
     ("Holds lost", 0, lambda f: f.lost, "{:,.0f}"),
     ("False events", 0, lambda f: f.false_events, "{:,.0f}"),
+    ("Keys left", 0, lambda f: f.keys_left, "{:,.0f}"),
 ]
 
 
-def print_table(results: dict[str, Figures]) -> None:
+def print_table(gateways: list[Gateway]) -> None:
     def row(*cells: str) -> None:
         print("| " + " | ".join(cells) + " |")
 
-    row("", "Holds", "Watches", *(heading for heading, *_ in COLUMNS))
-    print("|---" * (len(COLUMNS) + 3) + "|")
-    row("Target", "", "", *(form.format(target) for _, target, _, form in COLUMNS))
-    for name, figures in results.items():
-        cells = [
-            (form if figure(figures) <= target else f"**{form}**").format(figure(figures))
-            for _, target, figure, form in COLUMNS
-        ]
-        row(name, f"{figures.holds:,}", f"{figures.rooms:,}", *cells)
-    print("\nA figure in bold misses its target.")
-    if blocking := results.get("python blocking"):
-        print(f"Blocking Python's holds add {blocking.threads} threads. The target is 4.")
-    by_hand = (f"{name} {figures.cpu_by_hand * 1e6:.1f}" for name, figures in results.items())
-    print(f"CPU is a multiple of a hand-written pipeline's µs for a renewal: {', '.join(by_hand)}.")
+    def cell(value: float, target: float | None, form: str) -> str:
+        return (form if target is None or value <= target else f"**{form}**").format(value)
+
+    row("", *(heading for heading, *_ in COLUMNS))
+    print("|---" * (len(COLUMNS) + 1) + "|")
+    row("Target", *("" if most is None else form.format(most) for _, most, _, form in COLUMNS))
+    for gateway in gateways:
+        cells = [cell(figure(gateway.figures), most, form) for _, most, figure, form in COLUMNS]
+        row(f"{gateway.language} {gateway.flavour}", *cells)
+    one = gateways[0]
+    print(f"\nEach has {one.holds:,} holds, {one.rooms:,} watches and {one.waiters:,} waiters.")
+    print("A figure in bold misses its target.")
 
 
-async def main(flavours: list[tuple[str, str]], holds: int) -> None:
+async def main(gateways: list[Gateway]) -> None:
     turn = asyncio.Semaphore(RUNS_AT_ONCE)
 
-    async def run(language: str, flavour: str) -> Figures | None:
-        count = holds // 10 if flavour == "blocking" else holds
+    async def passes(gateway: Gateway, measure: Callable[[Gateway], Awaitable[None]]) -> bool:
+        name = f"{gateway.language} {gateway.flavour}"
         async with turn:
-            print(f"Measuring {language} {flavour}", file=sys.stderr)
+            print(f"Measuring {name}", file=sys.stderr)
             try:
-                return await measure(language, flavour, count, count // 10)
+                await measure(gateway)
             except (Failure, TimeoutError) as failure:
-                print(f"FAILED {language} {flavour}: {failure!r}", file=sys.stderr)
-                return None
+                print(f"FAILED {name}: {failure!r}", file=sys.stderr)
+                return False
+        return True
 
-    results = await asyncio.gather(*(run(*flavour) for flavour in flavours))
-    print_table({" ".join(name): f for name, f in zip(flavours, results, strict=True) if f})
-    if not all(results):
+    begun = [gateway for gateway in gateways if await passes(gateway, Gateway.measure_alone)]
+    passed = await asyncio.gather(*(passes(g, Gateway.measure_beside_others) for g in begun))
+    if measured := [gateway for gateway, ok in zip(begun, passed, strict=True) if ok]:
+        print_table(measured)
+    if len(measured) < len(gateways):
         raise Failure("some flavours could not be measured")
 
 
@@ -70,7 +73,7 @@ if __name__ == "__main__":
     parser.add_argument("languages", nargs="+", choices=FLAVOURS)
     parser.add_argument("--holds", type=int, default=50_000)
     options = parser.parse_args()
-    if options.holds < 100:
-        parser.error("--holds must be at least 100")
+    if options.holds < 1000:
+        parser.error("--holds must be at least 1000")
     chosen = [(name, flavour) for name in options.languages for flavour in FLAVOURS[name]]
-    program.run(main(chosen, options.holds))
+    program.run(main([Gateway(*flavour, options.holds, Figures()) for flavour in chosen]))

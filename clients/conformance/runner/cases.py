@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-from servers.topology import KINDS
+from typing import Any, NamedTuple
 
 FOLDER = Path(__file__).resolve().parent.parent / "cases"
 
@@ -17,16 +15,27 @@ _STEP = re.compile(
 _FIELD = re.compile(r"(\w+)=")
 
 
+class Setting(NamedTuple):
+    topology: str = "single"
+    secure: bool = False
+    """With a user, passwords and TLS."""
+
+
 @dataclass
 class Case:
     name: str
-    topology: str = ""
+    setting: Setting = field(default_factory=Setting)
+    on_oldest: bool = False
     needs: list[str] = field(default_factory=list)
     lines: list[tuple[str, str]] = field(default_factory=list)
     """Each step's place in its file, and its text."""
 
     def has_step(self, verb: str) -> bool:
         return any(re.match(rf"(\w+ = )?{verb}\b", text) for _, text in self.lines)
+
+    @property
+    def is_long(self) -> bool:
+        return bool(self.needs) or self.has_step("(sleep|renewed|lost|silence)")
 
 
 @dataclass
@@ -70,7 +79,7 @@ def parse_values(text: str) -> tuple[list[Any], dict[str, Any]]:
     return values, named
 
 
-def load() -> list[Case]:
+def load(full: bool) -> list[Case]:
     cases: list[Case] = []
     for path in sorted(FOLDER.glob("*.txt")):
         blocks: list[list[tuple[str, str]]] = []
@@ -80,12 +89,12 @@ def load() -> list[Case]:
             if line and not line.startswith("#"):
                 blocks[-1].append((f"{path.name}:{number}", line))
         for (_, title), *lines in blocks:
-            cases += _expand(f"{path.stem}: {title[3:]}", lines)
+            cases += _expand(f"{path.stem}: {title[3:]}", lines, full)
     return cases
 
 
-def _expand(name: str, lines: list[tuple[str, str]]) -> Iterator[Case]:
-    case, topologies, variants = Case(name), list(KINDS), [""]
+def _expand(name: str, lines: list[tuple[str, str]], full: bool) -> Iterator[Case]:
+    case, topologies, variants = Case(name), ["single"], [""]
     for place, text in lines:
         word, _, rest = text.partition(" ")
         if word == "on":
@@ -94,10 +103,19 @@ def _expand(name: str, lines: list[tuple[str, str]]) -> Iterator[Case]:
             case.needs = rest.split()
         elif word == "each":
             variants = rest.split(" | ")
+        elif text == "oldest too":
+            case.on_oldest = True
         else:
             case.lines.append((place, text))
+    if topologies == ["everything"]:
+        topologies, full = ["single", "sentinel", "cluster"], True
+    settings = [
+        Setting(topology, secure)
+        for topology in topologies
+        for secure in ((False, True) if full else (topology != "single",))
+    ]
     for index, variant in enumerate(variants):
         steps = [(place, text.replace("<each>", variant)) for place, text in case.lines]
-        for topology in topologies if index == 0 else topologies[:1]:
-            label = ", ".join(filter(None, [variant, topology]))
-            yield replace(case, name=f"{name} [{label}]", topology=topology, lines=steps)
+        for setting in settings if index == 0 else settings[:1]:
+            label = ", ".join(filter(None, [variant, setting.topology, setting.secure * "TLS"]))
+            yield replace(case, name=f"{name} [{label}]", setting=setting, lines=steps)

@@ -7,6 +7,7 @@ from .cases import parse_values
 from .driver import Reply
 
 _RANGE = re.compile(r"(-?\d+)?\.\.(-?\d+)?")
+_WHOLE = ("members", "headers")
 
 
 def is_met(expected: str | None, reply: Reply) -> bool:
@@ -22,6 +23,9 @@ def _is_met(expected: list[Any], reply: Reply) -> bool:
             return "error" in reply and _matches(wanted, reply)
         case ["unordered", items]:
             return isinstance(reply.get("ok"), list) and _matches(items, sorted(reply["ok"]))
+        case ["each", item]:
+            items = reply.get("ok")
+            return bool(items) and _matches([item] * len(items or []), items)
         case [value]:
             return "ok" in reply and _matches(value, reply["ok"])
     raise ValueError(f"not an expectation: {expected}")
@@ -32,7 +36,7 @@ def _matches(expected: Any, actual: Any) -> bool:
         return True
     if isinstance(expected, dict):
         return isinstance(actual, dict) and all(
-            actual.get(name) == value if name == "members" else _matches(value, actual.get(name))
+            actual.get(name) == value if name in _WHOLE else _matches(value, actual.get(name))
             for name, value in expected.items()
         )
     if isinstance(expected, list):

@@ -2,103 +2,128 @@
 
 import argparse
 import asyncio
-from contextlib import AsyncExitStack
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import cache
 from time import monotonic
 
-from . import cases, program
-from .cases import Case
+from servers import program
+from servers.certificate import Certificate, temporary_certificate
+from servers.server import Settings
+from servers.topology import Topology, running
+from servers.waiting import Failure
+
+from . import cases
+from .cases import Case, Setting
 from .driver import FLAVOURS, Driver, driving
 from .play import Play
 from .relay import Relay
 from .stage import Stage
-from servers.topology import Topology, running
-from servers.waiting import Failure
 
-CASES_AT_ONCE = 100
-# Making a client is the costly part of a case. A rush of them would starve the running cases.
-CONNECTS_AT_ONCE = 2
+# Starting is the costly part of a case. A rush of starts would starve the running cases.
+STARTS_AT_ONCE = 3
+RULES = "fed:* FEED feed:{fed:*}"
+USER = {"username": "app", "password": "of-the-app"}
+
+
+def servers_for(setting: Setting, module: bool = True) -> AbstractAsyncContextManager[Topology]:
+    password = "of-the-admin" if setting.secure else None
+    user = "user {username} on >{password} ~* &* +@all".format(**USER)
+    return running(setting.topology, Settings(password, None, module, RULES, user))
 
 
 class Suite:
-    def __init__(self, shared: dict[str, Topology], verbose: bool) -> None:
-        self.failed = 0
-        self._shared, self._verbose = shared, verbose
-        self._playing = asyncio.Semaphore(CASES_AT_ONCE)
-        self._connecting = asyncio.Semaphore(CONNECTS_AT_ONCE)
+    def __init__(
+        self, shared: dict[Setting, Topology], certificate: Certificate, verbose: bool
+    ) -> None:
+        self._shared, self._certificate, self._verbose = shared, certificate, verbose
+        self._tls = certificate.for_servers()
+        self._starting = asyncio.Semaphore(STARTS_AT_ONCE)
         self._relays: list[Relay] = []
 
-    async def run(self, language: str, flavour: str, chosen: list[Case]) -> None:
-        # A case that stops the whole process takes turns with the like of it, on another driver.
-        alone = [case for case in chosen if case.has_step("(pause|spin|holds|watches)")]
+    async def run(self, driver: Driver, chosen: list[Case]) -> int:
+        """Gives the number of cases that failed."""
+        # A case that stops or loads the whole process has it to itself.
+        alone = [case for case in chosen if case.has_step("(pause|spin|holds|watches|waiters)")]
         together = [case for case in chosen if case not in alone]
-        # Those with servers of their own take longest, so they start first.
-        together.sort(key=lambda case: "own-servers" not in case.needs)
+        together.sort(key=lambda case: not case.is_long)
         try:
-            async with asyncio.TaskGroup() as group:
-                group.create_task(self._run_on_driver(language, flavour, [together]))
-                group.create_task(self._run_on_driver(language, flavour, [[c] for c in alone]))
+            passed = await asyncio.gather(*(self._judge(driver, case) for case in together))
+            passed += [await self._judge(driver, case) for case in alone]
         finally:
             # Not sooner, or a client that reconnects could reach the next owner of the port.
-            for relay in self._relays:
-                relay.close()
-
-    async def _run_on_driver(self, language: str, flavour: str, rounds: list[list[Case]]) -> None:
-        if not any(rounds):
-            return
-        async with driving(language, flavour) as driver:
-            passed: list[bool] = []
-            for batch in rounds:
-                passed += await asyncio.gather(*(self._judge(driver, case) for case in batch))
-            if not all(passed) and (log := driver.last_log()):
-                print(f"-- The end of the driver's log:\n{log}", flush=True)
+            while self._relays:
+                self._relays.pop().close()
+        if not all(passed) and (log := driver.last_log()):
+            print(f"-- The end of the driver's log:\n{log}", flush=True)
+        return passed.count(False)
 
     async def _judge(self, driver: Driver, case: Case) -> bool:
-        async with self._playing:
-            started = monotonic()
-            try:
-                await self._play(driver, case)
-            except (Failure, TimeoutError) as failure:
-                self.failed += 1
-                print(f"FAILED {case.name}\n  {str(failure) or 'timed out'}", flush=True)
-                return False
-            if self._verbose:
-                print(f"ok {monotonic() - started:4.1f} s  {case.name}", flush=True)
-            return True
+        await self._starting.acquire()
+        under_way = cache(self._starting.release)  # Only its first call counts.
+        started = monotonic()
+        try:
+            await self._play(driver, case, under_way)
+        except (Failure, TimeoutError) as failure:
+            print(f"FAILED {case.name}\n  {str(failure) or 'timed out'}", flush=True)
+            return False
+        finally:
+            under_way()
+        if self._verbose:
+            print(f"ok {monotonic() - started:4.1f} s  {case.name}", flush=True)
+        return True
 
-    async def _play(self, driver: Driver, case: Case) -> None:
+    async def _play(self, driver: Driver, case: Case, under_way: Callable[[], None]) -> None:
         async with AsyncExitStack() as stack:
-            if "own-servers" in case.needs:
-                topology = await stack.enter_async_context(running(case.topology))
+            if case.needs:
+                own = servers_for(case.setting, module="no-module" not in case.needs)
+                topology = await stack.enter_async_context(own)
             else:
-                topology = self._shared[case.topology]
+                topology = self._shared[case.setting]
             relay = Relay()
             self._relays.append(relay)
-            await relay.listen(topology.servers)
-            play = Play(driver, Stage(topology, relay))
+            await relay.listen(topology.servers, self._tls if case.setting.secure else None)
+            play = Play(driver, Stage(topology, relay), self._credentials(topology))
             stack.push_async_callback(play.tidy)
-            if not case.has_step("connect"):
-                async with self._connecting:
-                    await play.connect()
-            await play.run(case)
+            await play.run(case, under_way)
+
+    def _credentials(self, topology: Topology) -> dict[str, str]:
+        password = topology.settings.sentinel_password
+        if not password:
+            return {}
+        sentinel = {"sentinel_password": password} if topology.kind == "sentinel" else {}
+        return {**USER, **sentinel, "ca": str(self._certificate.path)}
 
 
-async def main(language: str, flavours: list[str], word: str, verbose: bool) -> None:
-    chosen = [case for case in cases.load() if word.lower() in case.name.lower()]
+async def main(options: argparse.Namespace) -> None:
+    language, build = options.language, ["oldest"] if options.oldest else []
+    chosen = [
+        case
+        for case in cases.load(options.full)
+        if options.k.lower() in case.name.lower()
+        and (case.on_oldest or options.full or not options.oldest)
+    ]
     if not chosen:
-        raise Failure(f"no case has '{word}' in its name")
-    kinds = {case.topology for case in chosen if "own-servers" not in case.needs}
+        raise Failure(f"no case has '{options.k}' in its name")
+    settings = {case.setting for case in chosen if not case.needs}
     failed = 0
     async with AsyncExitStack() as stack:
-        started = await asyncio.gather(*(stack.enter_async_context(running(k)) for k in kinds))
-        shared = {topology.kind: topology for topology in started}
-        for flavour in flavours:
+        certificate = stack.enter_context(temporary_certificate())
+        async with asyncio.TaskGroup() as group:
+            starts = {
+                s: group.create_task(stack.enter_async_context(servers_for(s))) for s in settings
+            }
+        suite = Suite({s: start.result() for s, start in starts.items()}, certificate, options.v)
+        for flavour in [options.flavour] if options.flavour else FLAVOURS[language]:
             # Blocking Python has no way to cancel.
             own = [c for c in chosen if flavour != "blocking" or not c.has_step("cancel")]
-            suite, began = Suite(shared, verbose), monotonic()
-            await suite.run(language, flavour, own)
-            score = f"{len(own) - suite.failed} of {len(own)} cases passed"
-            print(f"{language} {flavour}: {score} in {monotonic() - began:.0f} s", flush=True)
-            failed += suite.failed
+            began = monotonic()
+            async with driving(language, flavour, *build) as driver:
+                failures = await suite.run(driver, own)
+            name = " ".join([language, flavour, *build])
+            score = f"{len(own) - failures} of {len(own)} cases passed"
+            print(f"{name}: {score} in {monotonic() - began:.0f} s", flush=True)
+            failed += failures
     if failed:
         raise Failure(f"{failed} failed")
 
@@ -107,11 +132,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="run", description=__doc__)
     parser.add_argument("language", choices=FLAVOURS)
     parser.add_argument("flavour", nargs="?")
+    parser.add_argument("--oldest", action="store_true", help="on the oldest supported library")
+    parser.add_argument("--full", action="store_true", help="each case both plain and over TLS")
     parser.add_argument("-k", default="", metavar="WORD", help="only cases with this in their name")
     parser.add_argument("-v", action="store_true", help="list the cases that pass too")
-    options = parser.parse_args()
-    known = FLAVOURS[options.language]
-    if options.flavour not in (None, *known):
-        parser.error(f"the flavours of {options.language} are {', '.join(known)}")
-    flavours = [options.flavour] if options.flavour else known
-    program.run(main(options.language, flavours, options.k, options.v))
+    arguments = parser.parse_args()
+    known = FLAVOURS[arguments.language]
+    if arguments.flavour not in (None, *known):
+        parser.error(f"the flavours of {arguments.language} are {', '.join(known)}")
+    program.run(main(arguments))

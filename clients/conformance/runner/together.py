@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from servers import program
-from .driver import Driver, driving
-from servers.server import Server
+from servers.server import Server, Settings
 from servers.topology import running
 from servers.waiting import Failure, until
+
+from .driver import Driver, driving
 
 PLAYERS = {"python": "asyncio", "node": "node-redis", "java": "lettuce", "go": "go-redis"}
 TURNS_EACH = 10
@@ -81,7 +82,7 @@ async def check_view(player: Player, expected: list[list[str]]) -> None:
 
 async def main() -> None:
     async with AsyncExitStack() as stack:
-        server = (await stack.enter_async_context(running("single"))).primary
+        server = (await stack.enter_async_context(running("single", Settings()))).primary
         players = await asyncio.gather(*(arrive(stack, server, name) for name in PLAYERS))
         for player in players:
             hold = {"key": ROOM, "member": player.name, "ttl": 60_000, "value": "hé 🙂"}
