@@ -13,11 +13,20 @@ source scripts/client-tools.sh
 
 package=clients/python
 gateway=examples/llm-gateway
+# The oldest supported libraries, which go before the newest on the path.
+oldest=$tools/python-oldest
 pytest=("$venv/bin/pytest" --quiet --tb=short --disable-warnings -p no:cacheprovider)
+
+install_oldest() {
+    rm -rf "$oldest"
+    "$venv/bin/pip" install --quiet --no-compile --no-warn-conflicts --target "$oldest" \
+        -r "$package/requirements-oldest.txt"
+}
 
 build() {
     scripts/deps.sh python
     prepare_python
+    unless_current "$package/requirements-oldest.txt" "$oldest/installed" install_oldest
 }
 
 # Usage: build_wheel FOLDER
@@ -29,7 +38,8 @@ build_wheel() {
 check_wheel() {
     build_wheel "$outside"
     python3 -m venv --without-pip "$outside/venv"
-    "$venv/bin/pip" --python "$outside/venv/bin/python" install --quiet --no-compile "$outside"/*.whl
+    "$venv/bin/pip" --python "$outside/venv/bin/python" install --quiet --no-compile \
+        "$outside"/*.whl -r "$package/requirements-oldest.txt"
     first_block python "$package/README.md" >"$outside/example.py"
     check_readme "$package/README.md" "$outside/venv/bin/python" "$outside/example.py"
 }
@@ -43,11 +53,11 @@ check() {
     outside=$(mktemp -d)
     trap 'wait; rm -rf "$outside"' EXIT
 
-    # The tests mostly wait, so they run in two halves beside the other steps.
-    local half=("$package"/tests/test_{failover,hold,session,watch}.py) first second status=0
-    "${pytest[@]}" "${half[@]}" >"$outside/first.log" 2>&1 &
+    # The tests mostly wait, so they run beside the other steps.
+    local first second status=0
+    "${pytest[@]}" "$package" >"$outside/newest.log" 2>&1 &
     first=$!
-    "${pytest[@]}" "$package" "${half[@]/#/--ignore=}" >"$outside/second.log" 2>&1 &
+    PYTHONPATH=$oldest "${pytest[@]}" "$package" >"$outside/oldest.log" 2>&1 &
     second=$!
 
     step "Python: lint"
@@ -56,16 +66,16 @@ check() {
     "$venv/bin/mypy" --strict "$package"/{src,conformance,tests/typing_examples.py} \
         "$gateway"/{gateway,model}.py
 
-    step "Python: the wheel, installed elsewhere"
+    step "Python: the wheel, installed elsewhere beside arq and limits"
     check_wheel
 
     step "Python: the LLM gateway"
-    scripts/with-server.sh "${pytest[@]}" "$gateway"
+    "${pytest[@]}" "$gateway"
 
-    step "Python: tests"
+    step "Python: tests, on the newest libraries and on the oldest"
     wait "$first" || status=$?
     wait "$second" || status=$?
-    cat "$outside"/{first,second}.log
+    cat "$outside"/{newest,oldest}.log
     return "$status"
 }
 

@@ -11,7 +11,7 @@ from expset import FOREVER, NEVER, Budget
 Fields = dict[str, Any]
 
 EPOCH, MS = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
-DURATIONS = {"ttl", "window", "within", "wait", "linger"}
+DURATIONS = {"ttl", "window", "within", "wait", "linger", "timeout", "at_least", "at_most"}
 SHORT_NAMES = {"retry_after": "retry", "reset_after": "reset", "next_after": "next"}
 
 

@@ -1,7 +1,6 @@
 """The driver that clients/conformance/README.md describes."""
 
 import asyncio
-import gc
 import json
 import logging
 import os
@@ -14,7 +13,7 @@ from typing import Any
 import commands
 from flavours import Asyncio, Blocking, result
 
-from expset import HoldLostError, HoldRefusedError, ModuleNotLoadedError, NoFeedError
+import expset
 
 flavour = {"blocking": Blocking, "asyncio": Asyncio}[sys.argv[1]]()
 made: dict[int, Any] = {}
@@ -22,11 +21,12 @@ tasks: dict[int, Any] = {}
 writing = threading.Lock()
 
 KINDS: dict[type, str] = {
-    HoldRefusedError: "refused",
-    HoldLostError: "lost",
+    expset.HoldRefusedError: "refused",
+    expset.HoldLostError: "lost",
+    expset.UnavailableError: "unavailable",
+    expset.NotReplicatedError: "replicas",
+    expset.ModuleNotLoadedError: "no-module",
     asyncio.CancelledError: "cancelled",
-    NoFeedError: "no-feed",
-    ModuleNotLoadedError: "no-module",
 }
 
 
@@ -36,16 +36,33 @@ def describe(error: BaseException) -> str:
 
 
 class Client:
-    def __init__(self, topology: str, port: int, timeout: int = 0, **settings: Any) -> None:
+    def __init__(
+        self,
+        topology: str,
+        port: int,
+        timeout: int = 0,
+        default_timeout: int = 0,
+        observe: bool = False,
+        ca: str | None = None,
+        sentinel_password: str | None = None,
+        **settings: Any,
+    ) -> None:
         library = flavour.library
-        if timeout:
-            settings["socket_timeout"] = timeout / 1000
+        tls = {"ssl": True, "ssl_ca_certs": ca} if ca else {}
+        settings |= tls | ({"socket_timeout": timeout / 1000} if timeout else {})
         if topology == "sentinel":
-            self.raw = library.Sentinel([("127.0.0.1", port)]).master_for("expset", **settings)
+            own = tls | {"password": sentinel_password}
+            sentinel = library.Sentinel([("127.0.0.1", port)], sentinel_kwargs=own)
+            self.raw = sentinel.master_for("expset", **settings)
         else:
             kind = library.RedisCluster if topology == "cluster" else library.Redis
             self.raw = kind(host="127.0.0.1", port=port, **settings)
-        self.sets = flavour.package(self.raw)
+        self.observed: list[expset.Observation] = []
+        self.sets = flavour.package(
+            self.raw,
+            timeout=commands.duration(default_timeout) or None,
+            observer=self.observed.append if observe else None,
+        )
 
     async def close(self) -> None:
         await result(self.sets.close())
@@ -73,7 +90,10 @@ class Block:
         self._answered.set()
         self._ended.set()
 
-    async def _block(self) -> None:
+    async def _block(self, hold: Any) -> None:
+        if not hold:
+            return
+        self.hold = hold
         self._start = {"held": self.hold.held, "token": getattr(self.hold, "token", None)}
         self._answered.set()
         await result(self._told.wait())
@@ -97,6 +117,7 @@ class Block:
 class View:
     def __init__(self, watch: Any) -> None:
         self.watch = watch
+        self.delays: list[int] = []
         self.events: list[list[Any]] = []
         self._error: Exception | None = None
         flavour.spawn(self._collect())
@@ -109,6 +130,8 @@ class View:
 
     def _note(self, change: Any) -> None:
         self.events.append([change.event, change.member, change.value])
+        if change.value and change.value.startswith("@"):
+            self.delays.append(time.time_ns() // 1000 - int(change.value[1:]))
 
     @property
     def trouble(self) -> str | None:
@@ -117,6 +140,23 @@ class View:
 
     async def close(self) -> None:
         await result(self.watch.close())
+
+
+class Waiters:
+    def __init__(self, locks: list[Any]) -> None:
+        self.outcomes: list[bool] = []
+        for lock in locks:
+            flavour.spawn(self._wait(lock))
+
+    async def _wait(self, lock: Any) -> None:
+        async def leave_at_once(_: Any) -> None:
+            pass
+
+        try:
+            await flavour.within(lock, leave_at_once)
+            self.outcomes.append(True)
+        except Exception:  # noqa: BLE001 - it is counted
+            self.outcomes.append(False)
 
 
 def spin(hold: Any, ms: int) -> bool:
@@ -137,7 +177,9 @@ async def open_many(count: int, make: Any, keep: Any = lambda entered: entered) 
     return opened
 
 
-def tally(things: list[Any]) -> dict[str, int]:
+def tally(things: Any) -> dict[str, int]:
+    if isinstance(things, Waiters):
+        return {"granted": things.outcomes.count(True), "failed": things.outcomes.count(False)}
     if not isinstance(things[0], View):
         return {"lost": sum(not hold.held for hold in things)}
     return {
@@ -165,13 +207,18 @@ async def ask_client(number: int, op: str, client: Client, given: dict[str, Any]
         case "hold" | "lock" | "semaphore":
             if op == "lock":
                 given["name"] = given.pop("member")
+            op = f"try_{op}" if given.pop("try", False) else op
             block = made[number] = Block(getattr(sets, op)(**given))
             tasks[number] = block.task
             return await block.started()
         case "reserve":
             answer = made[number] = await result(sets.reserve(**given))
             limits = [{"remaining": x.remaining, "reset": x.reset_after} for x in answer.limits]
-            verdict = {"allowed": answer.allowed, "retry": answer.retry_after}
+            verdict = {
+                "allowed": answer.allowed,
+                "checked": answer.checked,
+                "retry": answer.retry_after,
+            }
             return {**verdict, "limits": limits, "headers": answer.headers}
         case "watch":
             made[number] = View(await flavour.enter(sets.watch(**given)))
@@ -181,6 +228,12 @@ async def ask_client(number: int, op: str, client: Client, given: dict[str, Any]
             )
         case "watches":
             made[number] = await open_many(rooms, lambda i: sets.watch(f"{prefix}{i}"), View)
+        case "waiters":
+            keys = [f"{prefix}{i % rooms}" for i in range(given["count"])]
+            locks = [sets.lock(key, "job", given["ttl"], wait=expset.FOREVER) for key in keys]
+            made[number] = Waiters(locks)
+        case "observed":
+            return [{"kind": x.kind, "key": x.key, "waited": x.waited} for x in client.observed]
         case "renew":
             return await renew(client.raw, **given)
         case _:
@@ -193,10 +246,10 @@ async def perform(id: int, op: str, of: int = 0, **fields: Any) -> Any:
     given = commands.arguments(fields)
     match op:
         case "connect":
-            made[id] = Client(**given)
+            made[id] = Client(**fields)
             await result(made[id].raw.ping())
-        case "memory":
-            gc.collect()
+        case "delays":
+            return [view.delays.pop() for view in thing for _ in range(len(view.delays))]
         case "close":
             await thing.close()
         case "held":
@@ -212,6 +265,8 @@ async def perform(id: int, op: str, of: int = 0, **fields: Any) -> Any:
         case "cancel":
             tasks[of].cancel()
             await asyncio.wait([tasks[of]])
+        case "settle" if "amounts" in given:
+            await result(thing.settle(given["amounts"]))
         case "settle":
             await result(thing.settle(given["key"], given["amount"]))
         case "view":

@@ -40,9 +40,9 @@ class Blocking:
     async def enter(self, manager: Any) -> Any:
         return manager.__enter__()
 
-    async def within(self, manager: Any, block: Callable[[], Work]) -> None:
-        with manager:
-            await block()
+    async def within(self, manager: Any, block: Callable[[Any], Work]) -> None:
+        with manager as entered:
+            await block(entered)
 
     async def each(self, items: Any, visit: Callable[[Any], None]) -> None:
         for item in items:
@@ -75,13 +75,13 @@ class Asyncio(Blocking):
     async def enter(self, manager: Any) -> Any:
         return await manager.__aenter__()
 
-    async def within(self, manager: Any, block: Callable[[], Work]) -> None:
-        async with manager:
-            await block()
+    async def within(self, manager: Any, block: Callable[[Any], Work]) -> None:
+        async with manager as entered:
+            await block(entered)
 
     async def each(self, items: Any, visit: Callable[[Any], None]) -> None:
         async for item in items:
             visit(item)
 
     async def in_parallel(self, work: Callable[[], Work]) -> None:
-        await asyncio.gather(*(work() for _ in range(4)))
+        await asyncio.gather(*(work() for _ in range(32)))

@@ -1,18 +1,40 @@
 import asyncio
 import inspect
+import json
+import subprocess
 import threading
+import time
 import uuid
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import redis
 import redis.asyncio
-from servers import Server, start_cluster
 
-from expset import AsyncExpset, AsyncHold, AsyncWatch, Expset
+from expset import AsyncExpset, Expset
+
+pytest_plugins = ["pytester"]
+
+LAUNCHER = Path(__file__).parents[2] / "servers" / "run"
+RULES = "fed:* FEED feed:{fed:*}; shared:* FEED feed:{} STREAM left:{} LINK geo:*"
 
 LOOP = asyncio.new_event_loop()
 threading.Thread(target=LOOP.run_forever, daemon=True).start()
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return outcome
+
+
+def take(watch, count):
+    changes = []
+    until(lambda: changes.extend(watch.poll()) or len(changes) >= count)
+    return changes
 
 
 def on_loop(coroutine):
@@ -32,12 +54,13 @@ class Awaited:
 
         def call(*args, **kwargs):
             result = attribute(*args, **kwargs)
-            return Awaited(result) if type(result) in (AsyncHold, AsyncWatch) else on_loop(result)
+            return on_loop(result) if inspect.iscoroutine(result) else Awaited(result)
 
         return call
 
     def __enter__(self):
-        return Awaited(on_loop(self.target.__aenter__()))
+        entered = on_loop(self.target.__aenter__())
+        return entered and Awaited(entered)
 
     def __exit__(self, *error):
         return on_loop(self.target.__aexit__(*error))
@@ -49,32 +72,55 @@ class Awaited:
         return iter(lambda: on_loop(step()), None)
 
 
-def starter(stack):
-    def start(*args, **kwargs):
-        server = Server(*args, **kwargs)
-        stack.callback(server.close)
-        return server
+class Servers:
+    """What the launcher starts. `run` and `admin` reach the primary."""
 
-    return start
+    def __init__(self, kind="single", *options):
+        rules = [] if "--no-module" in options else ["--rules", RULES]
+        self._launcher = subprocess.Popen(
+            [LAUNCHER, kind, *rules, *options],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.ports = json.loads(self._launcher.stdout.readline())
+        self.port = self.ports["port"]
+        self.admin = self.node("primary")
+        self.run = self.admin.execute_command
+
+    def node(self, role):
+        return redis.Redis("127.0.0.1", self.ports[role], protocol=2, decode_responses=True)
+
+    def order(self, line):
+        print(line, file=self._launcher.stdin, flush=True)
+        reply = json.loads(self._launcher.stdout.readline())
+        assert "error" not in reply, reply
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._launcher.communicate()
+        assert self._launcher.returncode == 0
 
 
 @pytest.fixture
 def start():
     """Starts servers for one test."""
     with ExitStack() as stack:
-        yield starter(stack)
+        yield lambda *options: stack.enter_context(Servers(*options))
 
 
 @pytest.fixture(scope="session")
 def server():
-    with ExitStack() as stack:
-        yield starter(stack)()
+    with Servers() as servers:
+        yield servers
 
 
 @pytest.fixture(scope="session")
 def cluster():
-    with ExitStack() as stack:
-        yield start_cluster(starter(stack))
+    with Servers("cluster") as servers:
+        yield servers
 
 
 @pytest.fixture
@@ -82,17 +128,17 @@ def connect(start):
     """Gives the blocking interface of a new client, which closes before the test's servers."""
     with ExitStack() as stack:
 
-        def connect(mode, server, kind="Redis", binary=False, **options):
+        def connect(mode, server, kind="Redis", binary=False, observer=None, **options):
             library = redis if mode == "blocking" else redis.asyncio
-            if kind == "Sentinel":
-                client = library.Sentinel([("127.0.0.1", server.port)]).master_for("main")
-            else:
-                client = getattr(library, kind)(host="127.0.0.1", port=server.port, **options)
+            client = getattr(library, kind)(host="127.0.0.1", port=server.port, **options)
             if mode == "blocking":
                 stack.callback(client.close)
-                return Expset(client, binary=binary)
-            stack.callback(lambda: on_loop(client.aclose()))
-            return Awaited(AsyncExpset(client, binary=binary))
+                sets = Expset(client, binary=binary, observer=observer)
+            else:
+                stack.callback(lambda: on_loop(client.aclose()))
+                sets = Awaited(AsyncExpset(client, binary=binary, observer=observer))
+            stack.callback(sets.close)
+            return sets
 
         yield connect
 
@@ -112,7 +158,7 @@ def sets(connect, mode, server):
 )
 def every_client(request, connect, mode, server, cluster):
     kind, protocol = request.param
-    node = server if kind == "Redis" else cluster[0]
+    node = server if kind == "Redis" else cluster
     return lambda **options: connect(mode, node, kind, protocol=protocol, **options)
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import redis
 import redis.asyncio
+from conftest import until
 
 from expset import (
     FOREVER,
@@ -14,6 +15,7 @@ from expset import (
     Entry,
     Expset,
     Info,
+    Message,
     ModuleNotLoadedError,
     Rule,
     Verdict,
@@ -193,6 +195,10 @@ def check_budgets(sets, key):
     assert sets.mallow([Budget(tokens.key, (10, HOUR), weight=11)]).retry_after == FOREVER
 
 
+def check_waiters(sets, key):
+    assert sets.waiters(key) == sets.waiters(key, count=1) == []
+
+
 def check_feeds(sets, key):
     feed = f"feed:{{{key}}}"
     start = sets.snapshot(key, feed, with_epoch=True)
@@ -210,9 +216,47 @@ def test_every_command(every_client, key):
         check(sets, f"{key}:{check.__name__}")
 
 
+def use_an_inbox(sets, key):
+    inbox, messages = sets.inbox(), []
+
+    def receive(count):
+        messages.clear()
+        until(
+            lambda: messages.extend(sets.receive(inbox, wait=MINUTE / 60)) or messages[count - 1 :]
+        )
+        return messages
+
+    sets.add(key, "job", HOUR, value="v")
+    sets.watch_key(key, inbox)
+    assert receive(1) == [Message("snapshot", key, members={"job": "v"})]
+    assert sets.acquire_with_inbox(key, "job", HOUR, "me", wait=FOREVER, inbox=inbox) == "waiting"
+    [waiter] = sets.waiters(key)
+    assert (waiter.command, waiter.member, waiter.holder) == ("acquire", "job", "me")
+    assert waiter.remaining == FOREVER and waiter.waited < MINUTE and waiter.id is None
+    sets.rem(key, "job")
+    by_kind = {message.kind: message for message in receive(3)}
+    assert by_kind["removed"].value == "v" and by_kind["joined"].at < DEADLINE
+    assert by_kind["acquire"].holder == "me" and by_kind["acquire"].token > 0
+    assert [sets.unwatch_key(key, inbox) for _ in range(2)] == [True, False]
+
+    budgets, given = [Budget(f"{key}:calls", (1, HOUR))], {"wait": HOUR, "inbox": inbox}
+    assert sets.mallow_with_inbox(budgets, id="first", **given).allowed
+    assert sets.mallow_with_inbox(budgets, id="second", **given) == "waiting"
+    sets.settle(budgets[0].key, "first", 0)
+    assert [(each.kind, each.id, each.allowed) for each in receive(1)] == [
+        ("mallow", "second", True)
+    ]
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_the_inboxs_commands(connect, mode, server, key, protocol):
+    use_an_inbox(connect(mode, server, protocol=protocol, single_connection_client=True), key)
+
+
 def test_the_checks_reach_every_command_of_the_module(connect, start, key):
     server = start()
     test_every_command(lambda: connect("blocking", server), key)
+    use_an_inbox(connect("blocking", server, single_connection_client=True), key)
     commands = server.admin.command_list(pattern="expset.*")
     called = {name.removeprefix("cmdstat_").lower() for name in server.admin.info("commandstats")}
     assert len(commands) >= 32 and {name.lower() for name in commands} <= called
@@ -266,13 +310,23 @@ def test_the_wrong_kind_of_client_is_refused():
             wrapper(client)
 
 
+def test_a_redis_py_that_is_too_old_is_named(monkeypatch):
+    monkeypatch.setattr(redis, "VERSION", (5, 1, 1))
+    monkeypatch.setattr(redis, "__version__", "5.1.1")
+    with pytest.raises(RuntimeError, match=r"redis-py 5\.2 or later, not 5\.1\.1"):
+        Expset(redis.Redis())
+
+
 @pytest.mark.parametrize("kind", ["Redis", "RedisCluster"])
-def test_a_missing_module_is_named(connect, start, mode, kind):
-    clustered = kind == "RedisCluster"
-    server = start("cluster-enabled yes" if clustered else "", module=False)
-    if clustered:
-        server.run("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
-    sets = connect(mode, server, kind)
-    for call in (lambda: sets.card("k"), sets.help, lambda: sets.watch("k").__enter__()):
+def test_a_missing_module_is_named(connect, start, kind):
+    server = start("cluster" if kind == "RedisCluster" else "single", "--no-module")
+    for sets in (connect(mode, server, kind) for mode in ("blocking", "asyncio")):
         with pytest.raises(ModuleNotLoadedError, match="loadmodule"):
-            call()
+            sets.card("k")
+        for helper in (sets.watch("k"), sets.lock("k", "a", HOUR)):
+            with pytest.raises(ModuleNotLoadedError, match="loadmodule"), helper:
+                pass
+    queue = Expset(server.admin).on(server.admin.pipeline())
+    queue.settle("k", "id", 1)
+    with pytest.raises(ModuleNotLoadedError, match="loadmodule"):
+        queue.execute()

@@ -1,13 +1,16 @@
 """What the shared conformance cases leave out: Python's own spelling, and bad input."""
 
+import os
 import re
+import socket
+import sys
+import time
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 import redis
-from servers import until
-from test_watch import take
+from conftest import take, until
 
 from expset import (
     FOREVER,
@@ -15,7 +18,7 @@ from expset import (
     Expset,
     HoldLostError,
     HoldRefusedError,
-    ModuleNotLoadedError,
+    UnavailableError,
 )
 
 HOUR, SECOND = timedelta(hours=1), timedelta(seconds=1)
@@ -34,7 +37,11 @@ def blocking(connect, server):
         (lambda s: s.hold("k", "a", HOUR, linger=-SECOND), ValueError, "negative"),
         (lambda s: s.hold("k", "a", HOUR, linger=FOREVER), ValueError, "end"),
         (lambda s: s.hold("k", "a", HOUR).set_value("v"), RuntimeError, "block"),
-        (lambda s: s.hold("k", "a", timedelta()).__enter__(), redis.ResponseError, "ttl"),
+        (lambda s: s.hold("k", "a", timedelta()), ValueError, "ttl"),
+        (lambda s: s.hold("k", "a", HOUR, timeout=timedelta()), ValueError, "timeout"),
+        (lambda s: s.lock("k", "a", HOUR, at_least=HOUR, at_most=SECOND), ValueError, "at_most"),
+        (lambda s: s.lock("k", "a", HOUR, at_least=FOREVER), ValueError, "at_least"),
+        (lambda s: s.reserve([Budget("k", (1, HOUR))], when_down="pass"), ValueError, "when_down"),
         (lambda s: s.lock("k", "a", HOUR, wait=5), TypeError, "timedelta"),
         (lambda s: s.lock("k", "a", HOUR, wait=-SECOND), ValueError, "negative"),
         (lambda s: s.lock("k", "a", HOUR, replicas=-1), ValueError, "replicas"),
@@ -71,11 +78,73 @@ def test_a_lost_hold_cannot_change_its_successors_value(sets, key):
     assert sets.get(key, "job") == "theirs" and lease.lost.is_set()
 
 
-def test_a_refusal_does_not_release_a_hold_with_the_same_holder(sets, key):
-    with sets.hold(key, "job", HOUR, nx=True, holder="worker"):
-        with pytest.raises(HoldRefusedError), sets.hold(key, "job", HOUR, nx=True, holder="worker"):
+def test_a_refusal_is_no_outage_and_an_outage_no_refusal(connect, mode, start):
+    server = start()
+    sets = connect(mode, server)
+    with sets.try_lock("jobs", "job", HOUR) as first, sets.try_lock("jobs", "job", HOUR) as second:
+        assert first.held and second is None
+        with (
+            pytest.raises(HoldRefusedError, match="jobs") as refusal,
+            sets.lock("jobs", "job", HOUR),
+        ):
             pass
-        assert sets.holders(key, "job") == ["worker"]
+    assert not isinstance(refusal.value, redis.RedisError)
+    server.order("kill")
+    with (
+        pytest.raises(redis.ConnectionError, match="jobs") as outage,
+        sets.try_lock("jobs", "job", HOUR, timeout=SECOND / 5),
+    ):
+        pass
+    assert outage.type is UnavailableError and outage.value.__cause__
+
+
+def test_a_refusal_inside_a_try_lock_is_not_swallowed(sets, key):
+    with pytest.raises(HoldRefusedError), sets.try_lock(key, "job", HOUR):
+        sets.lock(key, "job", HOUR).__enter__()
+    assert sets.card(key) == 0
+
+
+def test_the_default_holder_says_who_and_when(blocking, key):
+    with blocking.semaphore(key, 1, HOUR) as slot:
+        assert blocking.holders(key, slot.member) == [slot.holder] == [slot.member]
+    who = re.escape(f"{socket.gethostname()}:{os.getpid()}")
+    assert re.fullmatch(who + r":\d{8}T\d{6}Z:[0-9a-f]{16}", slot.holder)
+
+
+def test_a_loss_is_logged_and_observed_and_a_failing_observer_does_no_harm(
+    connect, mode, server, key, caplog
+):
+    seen = []
+
+    def observer(event):
+        seen.append((event.kind, event.helper, event.key, event.member))
+        raise KeyError
+
+    sets = connect(mode, server, observer=observer)
+    with pytest.raises(HoldLostError, match=key), sets.lock(key, "job", 3 * SECOND):
+        sets.rem(key, "job")
+        until(lambda: f"{key}' was lost" in caplog.text)
+    assert seen == [("granted", "lock", key, "job"), ("lost", "lock", key, "job")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it moves Linux's clock")
+def test_the_time_of_a_suspension_counts(blocking, key, monkeypatch):
+    read = time.clock_gettime
+    with pytest.raises(HoldLostError), blocking.lock(key, "job", HOUR) as lease:
+        with monkeypatch.context() as patch:
+            boot = time.CLOCK_BOOTTIME
+            patch.setattr(time, "clock_gettime", lambda clock: read(clock) + 3601 * (clock == boot))
+            assert not lease.held
+        assert lease.lost.is_set()
+
+
+def test_closing_releases_only_that_objects_holds(server, key):
+    closed, other = Expset(server.admin), Expset(server.admin)
+    with other.hold(key, "stays", HOUR):
+        with pytest.raises(HoldLostError), closed.lock(key, "goes", HOUR) as lease:
+            closed.close()
+            assert not lease.held and other.members(key) == ["stays"]
+        assert other.members(key) == ["stays"]
 
 
 def test_the_commands_can_wait_past_the_socket_timeout(connect, mode, server, key):
@@ -98,12 +167,16 @@ def test_a_reservations_headers_and_refund(blocking, key):
     assert not refused and not refused.settle(tokens, 1) and "Retry-After" in refused.headers
     with pytest.raises(ValueError, match="not one of"):
         reservation.settle("other", 1)
+    with pytest.raises(ValueError, match="0 or more"):
+        reservation.settle({calls: 1, tokens: -1})
+    assert reservation.settle({calls: 1, tokens: 3})
+    assert (blocking.sum(key), blocking.sum(tokens.key)) == (1, 3)
     reservation.refund()
     assert (blocking.sum(key), blocking.sum(tokens.key)) == (0, 0)
 
 
 def test_an_error_in_one_slot_refunds_the_other(connect, cluster, key):
-    sets = connect("blocking", cluster[0], "RedisCluster")
+    sets = connect("blocking", cluster, "RedisCluster")
     good, bad = (Budget(f"{key}:{{{tag}}}", (1, HOUR)) for tag in "ab")
     sets.add(bad.key, "a deadline set", HOUR)
     with pytest.raises(redis.ResponseError, match="deadline set"):
@@ -119,33 +192,13 @@ def test_what_the_acl_lacks_is_named(connect, server, key):
         sets.lock(key, "job", HOUR).__enter__()
 
 
-def test_what_needs_a_newer_module_says_so(connect, start):
-    sets = connect("blocking", start(module=False))
-
-    def in_transaction():
-        queue = sets.on(sets._driver.client.pipeline())
-        queue.settle("k", "id", 1)
-        queue.execute()
-
-    for call in (
-        sets.lock("k", "a", HOUR).__enter__,
-        sets.lock("k", "a", HOUR, replicas=1).__enter__,
-        lambda: sets.reserve([Budget("k", (1, HOUR))]),
-        in_transaction,
-    ):
-        with pytest.raises(ModuleNotLoadedError, match=r"load expset 0\.3\.0"):
-            call()
-
-
 def recipes():
     readme = (Path(__file__).parent.parent / "README.md").read_text()
     return re.findall(r"```python\n(.*?)```", readme.partition("## Recipes")[2], re.DOTALL)
 
 
 def test_the_readmes_recipes(start):
-    server = start()
-    server.run("CONFIG", "SET", "expset.rules", "devices:* FEED feed:{devices:*}")
-    sets = Expset(server.admin)
+    sets = Expset(start().admin)
     scope = {"sets": sets}
     exec("\n".join(recipes()), scope)  # noqa: S102
     with scope["in_room"]("alice", "1"), scope["in_room"]("alice", "2"):

@@ -14,7 +14,7 @@ def client_of(mode, server, cluster):
 
     def make(kind="Redis", **options):
         library = redis if mode == "blocking" else redis.asyncio
-        port = (server if kind == "Redis" else cluster[0]).port
+        port = (server if kind == "Redis" else cluster).port
         client = getattr(library, kind)(host="127.0.0.1", port=port, **options)
         clients.append(client)
         if mode == "blocking":
@@ -58,6 +58,8 @@ def test_every_command_can_be_queued(client_of, key, transaction, options):
 @pytest.mark.parametrize("kind", ["Redis", "RedisCluster"])
 @pytest.mark.parametrize("transaction", [False, True])
 def test_they_mix_with_the_users_own_commands(client_of, key, kind, transaction):
+    if kind == "RedisCluster" and transaction and redis.VERSION < (6, 2):
+        pytest.skip("this redis-py has no transactions in a cluster")
     client, sets, run = client_of(kind)
     pipeline = client.pipeline(transaction=transaction)
     pipeline.incr(f"{{{key}}}:count")

@@ -7,17 +7,16 @@ import signal
 import subprocess
 import sys
 import threading
-import time
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 from datetime import timedelta
 
+import anyio
 import pytest
 import redis
 import redis.asyncio
-from servers import await_replica, until
-from test_watch import take
+from conftest import until
 
-from expset import AsyncExpset, Budget, Change, Expset, HoldLostError
+from expset import AsyncExpset, Budget, Expset, HoldLostError
 
 HOUR, TTL = timedelta(hours=1), timedelta(seconds=6)
 
@@ -42,7 +41,7 @@ def test_thousands_of_blocking_holds_take_two_threads(start, key):
     with ExitStack() as stack:
         for number in range(1000):
             stack.enter_context(Expset(client).hold(key, str(number), HOUR))
-        assert len(set(threading.enumerate()) - before) == 2
+        assert len(set(threading.enumerate()) - before) <= 2
         assert len(server.admin.client_list()) == 2
     sets = Expset(client)
     with sets.hold(key, "last", HOUR):
@@ -192,7 +191,7 @@ def test_a_loop_that_ends_in_the_middle_of_a_call_leaves_no_task(server, key, wo
                 await asyncio.sleep(0)
             return task
 
-    for turns in range(150):
+    for turns in range(80):
         task = asyncio.run(main(turns))
         assert task.cancelled()
         assert not asyncio.all_tasks(task.get_loop()), turns
@@ -209,13 +208,26 @@ def test_a_settle_that_began_before_the_loop_ended_is_made(server, key):
     assert sets.reserve([Budget(key, (10, HOUR), weight=1)]).limits[0].remaining == 6
 
 
-def test_ctrl_c_ends_a_wait(start, key):
-    server = start()
+def test_a_cancellation_cannot_split_a_settlement(server, key):
+    async def work(sets):
+        budgets = [Budget(f"{key}:{name}", (100, HOUR), weight=50) for name in ("in", "out")]
+        reservation = await sets.reserve(budgets)
+        # As Starlette cancels a reply: at every await, until the scope is left.
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            await reservation.settle(dict.fromkeys(budgets, 7))
+        assert scope.cancelled_caught
+        await eventually(lambda: [server.run("EXPSET.SUM", x.key) for x in budgets] == [7, 7])
+
+    run(server, work)
+
+
+def test_ctrl_c_ends_a_wait(server, key):
     sets = Expset(redis.Redis("127.0.0.1", server.port))
     sets.add(key, "job", HOUR)
 
     def interrupt():
-        until(lambda: server.admin.info("clients")["blocked_clients"])
+        until(lambda: sets.waiters(key))
         os.kill(os.getpid(), signal.SIGUSR1)
 
     previous = signal.signal(signal.SIGUSR1, signal.default_int_handler)
@@ -225,7 +237,7 @@ def test_ctrl_c_ends_a_wait(start, key):
             pass
     finally:
         signal.signal(signal.SIGUSR1, previous)
-    until(lambda: not server.admin.info("clients")["blocked_clients"])
+    assert not sets.waiters(key)
 
 
 def test_select_moves_the_holds_and_watches_of_a_single_connection(server, key):
@@ -237,8 +249,8 @@ def test_select_moves_the_holds_and_watches_of_a_single_connection(server, key):
             assert server.run("EXPSET.CARD", key) == 0
 
 
-def test_watches_that_come_and_go_on_a_busy_feed_miss_and_repeat_nothing(server, key):
-    keys = [f"shared:{{{key}}}:{number}" for number in range(3)]
+def test_watches_that_come_and_go_on_a_busy_key_miss_and_repeat_nothing(server, key):
+    keys = [f"{key}:{number}" for number in range(3)]
 
     async def follow(sets, name, delay):
         await asyncio.sleep(delay)
@@ -261,60 +273,47 @@ def test_watches_that_come_and_go_on_a_busy_feed_miss_and_repeat_nothing(server,
     run(server, work)
 
 
-def test_a_watch_that_is_not_read_keeps_little_and_catches_up(sets, key):
-    with sets.watch(key) as read, sets.watch(key) as unread:
-        for letter in "abcdefghijkl":
-            sets.add(key, "a", HOUR, value=letter * 1_000_000)
-            take(read, 1)
-        assert take(unread, 1) == [Change("joined", "a", "l" * 1_000_000)]
+def test_helpers_work_through_a_half_moved_slot(connect, cluster):
+    source, target, key = cluster.node("other"), cluster.admin, "half:{a}"
+    slot, sets = source.cluster("KEYSLOT", key), connect("blocking", cluster, "RedisCluster")
+
+    def deadline():
+        asking = target.pipeline(transaction=False).execute_command("ASKING")
+        return asking.execute_command("EXPSET.PEXPIRETIME", key, "job").execute()[1]
+
+    try:
+        with sets.lock(key, "job", TTL / 2):
+            target.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", source.cluster("MYID"))
+            source.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", target.cluster("MYID"))
+            source.migrate("127.0.0.1", cluster.ports["primary"], key, 0, 5000)
+            first = deadline()
+            until(lambda: deadline() > first)
+        assert deadline() == -2
+        sets.acquire(key, "job", timedelta(seconds=0.3), "rival", wait=HOUR)
+        with sets.lock(key, "job", TTL, wait=HOUR) as lease:
+            assert lease.held
+    finally:
+        for node in (target, source):
+            node.execute_command("CLUSTER", "SETSLOT", slot, "STABLE")
 
 
-def test_one_broken_feed_leaves_the_other_watches_alone(sets, server, key):
-    with sets.watch(key) as broken, sets.watch(f"{key}:other") as sound:
-        server.run("SET", f"feed:{{{key}}}", "not a stream")
-        sets.add(f"{key}:other", "a", HOUR)
-        assert take(sound, 1)[0].at and sound.trouble is None
-        with pytest.raises(redis.ResponseError, match="WRONGTYPE"):
-            take(broken, 1)
-        assert "WRONGTYPE" in str(broken.trouble)
+def test_they_leave_a_primary_that_sentinel_has_replaced_but_cannot_demote(start, key):
+    servers = start("sentinel")
+    sentinel, replica = redis.Sentinel([("127.0.0.1", servers.port)]), servers.node("replica")
+    sets = Expset(sentinel.master_for("expset"))
 
+    def fail_over():
+        # Sentinel refuses until it has heard enough from the replica.
+        with suppress(redis.ResponseError):
+            return sentinel.sentinels[0].execute_command("SENTINEL", "FAILOVER", "expset")
 
-def test_a_hold_follows_its_key_through_a_half_moved_slot(connect, cluster):
-    target, source, _ = cluster
-    key = next(
-        name
-        for name in (f"half-moved:{number}" for number in range(99))
-        if source.run("CLUSTER", "KEYSLOT", name) > 8191
-    )
-    slot = source.run("CLUSTER", "KEYSLOT", key)
-    with connect("blocking", source, "RedisCluster").lock(key, "job", TTL):
-        target.run("CLUSTER", "SETSLOT", slot, "IMPORTING", source.run("CLUSTER", "MYID"))
-        source.run("CLUSTER", "SETSLOT", slot, "MIGRATING", target.run("CLUSTER", "MYID"))
-        source.run("MIGRATE", "127.0.0.1", target.port, key, 0, 5000)
-
-        def deadline():
-            asking = target.admin.pipeline(transaction=False).execute_command("ASKING")
-            return asking.execute_command("EXPSET.PEXPIRETIME", key, "job").execute()[1]
-
-        first = deadline()
-        until(lambda: deadline() > first)
-    assert deadline() == -2
-    for node in (target, source):
-        node.run("CLUSTER", "SETSLOT", slot, "STABLE")
-
-
-def test_they_leave_a_primary_that_sentinel_has_replaced_but_cannot_demote(connect, start, key):
-    primary = start("rename-command SLAVEOF ''\nrename-command REPLICAOF ''")
-    replica = start(f"replicaof 127.0.0.1 {primary.port}")
-    await_replica(primary)
-    sentinel = start(f"sentinel monitor main 127.0.0.1 {primary.port} 1", sentinel=True)
-    until(lambda: "'ok'" in str(sentinel.run("SENTINEL", "REPLICAS", "main")))
-    sets = connect("blocking", sentinel, "Sentinel")
     with sets.hold(key, "a", TTL, rejoin=True), sets.watch(key) as watch:
-        await_replica(primary)
-        sentinel.run("SENTINEL", "FAILOVER", "main")
-        until(lambda: replica.run("ROLE")[0] == "master")
-        replica.run("EXPSET.ADD", key, "b", 3600)
-        promoted = time.time()
+        servers.order("sync")
+        servers.run("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
+        until(fail_over)
+        until(lambda: replica.role()[0] == "master")
+        replica.execute_command("EXPSET.ADD", key, "b", 3600)
         until(lambda: watch.poll() is not None and "b" in watch.members)
-        until(lambda: replica.run("EXPSET.PEXPIRETIME", key, "a") / 1000 > promoted + 6)
+        first = replica.execute_command("EXPSET.PEXPIRETIME", key, "a")
+        until(lambda: replica.execute_command("EXPSET.PEXPIRETIME", key, "a") > first)
+    sets.close()

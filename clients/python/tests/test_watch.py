@@ -5,30 +5,18 @@ from itertools import islice
 
 import pytest
 import redis
-from conftest import on_loop
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-from servers import until
+from conftest import on_loop, take, until
 
-from expset import Change, NoFeedError
+from expset import Change
 
 HOUR = timedelta(hours=1)
 
 
-def take(watch, count):
-    """The next changes, which must be no more than `count`."""
-    changes = []
-    until(lambda: changes.extend(watch.poll()) or len(changes) >= count)
-    return changes
-
-
 def test_a_snapshot_and_then_the_changes(every_client, key):
     sets = every_client()
-    key, other = (f"shared:{{{key}}}:{name}" for name in "ab")
     sets.add(key, "a", HOUR, value="1")
     with sets.watch(key) as watch:
         assert watch.members == {"a": "1"}
-        sets.add(other, "in the same feed", HOUR)
         sets.update(key, "a", "2")
         sets.add(key, "b", HOUR, maxcard=1, trim=True)
         sets.rem(key, "b")
@@ -47,68 +35,38 @@ def test_a_snapshot_and_then_the_changes(every_client, key):
     ]
 
 
-GAPS = {
-    "trimmed": lambda run, feed: run("XTRIM", feed, "MAXLEN", 1),
-    "emptied": lambda run, feed: run("XTRIM", feed, "MAXLEN", 0),
-    "deleted": lambda run, feed: run("DEL", feed),
-    "made again": lambda run, feed: run("DEL", feed) and run("XADD", feed, "*", "key", "other"),
-    "disconnected": lambda run, feed: run("CLIENT", "KILL", "TYPE", "normal"),
-}
-
-
-@pytest.mark.parametrize("gap", GAPS)
-def test_a_gap_is_reported_as_its_difference(sets, server, key, gap):
+def test_a_new_snapshot_is_reported_as_its_difference(sets, server, key):
     sets.madd(key, dict.fromkeys(["stays", "goes", "changes"], HOUR))
+    sets.madd(f"{key}:next", dict.fromkeys(["stays", "comes", "changes"], HOUR))
+    sets.update(f"{key}:next", "changes", "new")
     with sets.watch(key) as watch:
-        sets.rem(key, "goes")
-        sets.update(key, "changes", "new")
-        sets.add(key, "comes", HOUR)
-        GAPS[gap](server.run, f"feed:{{{key}}}")
+        server.run("RENAME", f"{key}:next", key)
         assert set(take(watch, 3)) == {
             Change("left", "goes"),
             Change("updated", "changes", "new"),
             Change("joined", "comes"),
         }
-        sets.rem(key, "stays")
-        # An emptied feed cannot show that its next entry is the very next, hence a snapshot.
-        reason = None if gap == "emptied" else "removed"
-        assert [change.reason for change in take(watch, 1)] == [reason]
 
 
-def test_a_reset_is_reported_as_leaves(sets, server, key):
-    sets.add(key, "a", HOUR, value="1")
-    with sets.watch(key, feed=f"feed:{{{key}}}") as watch:
-        server.run("DEL", key)
-        assert take(watch, 1) == [Change("left", "a", "1")]
+def test_a_watch_that_is_not_read_keeps_little_and_catches_up(sets, key):
+    with sets.watch(key) as read, sets.watch(key) as unread:
+        for letter in "abcdef":
+            sets.add(key, "a", HOUR, value=letter * 1_000_000)
+            take(read, 1)
+        assert take(unread, 1) == [Change("joined", "a", "f" * 1_000_000)]
 
 
-def test_native_writes_cause_no_double_join_and_no_stray_leave(sets, server, key):
-    sets.madd(key, dict.fromkeys("ab", HOUR))
-    with sets.watch(key) as watch:
-        server.run("ZADD", key, 4e12, "unseen")
-        server.run("ZREM", key, "a")
-        sets.rem(key, "unseen")
-        sets.add(key, "a", HOUR)
-        assert [(change.event, change.member) for change in take(watch, 1)] == [("updated", "a")]
-
-
-def test_an_idle_watch_takes_one_snapshot(connect, mode, start, key):
-    server = start()
-    with connect(mode, server).watch(key) as watch:
-        assert watch.poll() == []
-    assert server.admin.info("commandstats")["cmdstat_expset.snapshot"]["calls"] == 1
-
-
-def test_close_ends_a_blocked_iteration(connect, mode, start, key):
+def test_close_ends_a_blocked_iteration_and_the_servers_watch(connect, mode, start, key):
     server, changes = start(), []
-    with connect(mode, server).watch(key) as watch:
+    sets = connect(mode, server)
+    with sets.watch(key) as watch:
         reader = threading.Thread(target=lambda: changes.extend(watch))
         reader.start()
-        until(lambda: server.admin.info("clients")["blocked_clients"])
+        sets.add(key, "a", HOUR)
+        until(lambda: changes)
         watch.close()
         until(lambda: not reader.is_alive())
-    assert changes == []
-    until(lambda: all(client["cmd"] != "xread" for client in server.admin.client_list()))
+    until(lambda: server.admin.info("expset")["expset_watches"] == 0)
 
 
 def test_a_cancelled_read_loses_nothing(connect, server, key):
@@ -117,22 +75,16 @@ def test_a_cancelled_read_loses_nothing(connect, server, key):
         with pytest.raises(TimeoutError):
             on_loop(asyncio.wait_for(anext(watch.target), 0.05))
         sets.add(key, "a", HOUR)
-        assert take(watch, 1) == [Change("joined", "a")]
+        assert [change.member for change in take(watch, 1)] == ["a"]
 
 
-def test_what_waiting_cannot_mend_is_an_error(sets, server, key):
-    with pytest.raises(NoFeedError, match="FEED"), sets.watch("no rule"):
-        pass
-    with pytest.raises(redis.ResponseError, match="feed:"), sets.watch(key, feed="wrong"):
-        pass
-    with sets.watch(key) as watch, pytest.raises(redis.ResponseError, match="WRONGTYPE"):
-        server.run("SET", f"feed:{{{key}}}", "not a stream")
-        take(watch, 1)
-
-
-def test_a_server_that_is_down_at_the_start_is_an_error(connect, start, key):
-    server = start()
-    sets = connect("blocking", server, retry=Retry(NoBackoff(), 0))
-    server.kill()
-    with pytest.raises(redis.ConnectionError), sets.watch(key):
-        pass
+def test_what_waiting_cannot_mend_is_raised_and_spares_other_watches(sets, server, key):
+    with sets.watch(key) as broken, sets.watch(f"{key}:other") as sound:
+        server.run("SET", key, "text")
+        with pytest.raises(redis.ResponseError, match="WRONGTYPE"):
+            take(broken, 1)
+        with pytest.raises(redis.ResponseError, match="WRONGTYPE"), sets.watch(key):
+            pass
+        assert "WRONGTYPE" in str(broken.trouble) and sound.trouble is None
+        server.run("DEL", key)
+        until(lambda: broken.trouble is None)

@@ -6,7 +6,7 @@ from typing import assert_type
 import redis
 import redis.asyncio
 
-from expset import AsyncExpset, Budget, Expset, Pending
+from expset import AsyncExpset, Budget, Expset, Lease, Pending
 
 TTL = timedelta(seconds=30)
 
@@ -19,6 +19,8 @@ def blocking(client: redis.Redis) -> None:
     with sets.lock("k", "m", TTL) as lease:
         assert_type(lease.token, int)
         assert_type(lease.lost.wait(1), bool)
+    with sets.try_lock("k", "m", TTL) as maybe:
+        assert_type(maybe, Lease | None)
 
 
 async def awaiting(client: redis.asyncio.Redis) -> None:

@@ -2,9 +2,14 @@
 
 from ._budgets import Budget
 from ._client import AsyncExpset, Expset
-from ._errors import HoldLostError, HoldRefusedError, ModuleNotLoadedError, NoFeedError
-from ._hold import AsyncHold, Hold
-from ._lease import AsyncLease, Lease
+from ._errors import (
+    HoldLostError,
+    HoldRefusedError,
+    ModuleNotLoadedError,
+    NotReplicatedError,
+    UnavailableError,
+)
+from ._hold import AsyncHold, AsyncLease, Hold, Lease
 from ._modes import Pending
 from ._pipeline import AsyncQueue, Queue
 from ._reserve import AsyncReservation, Reservation
@@ -15,11 +20,14 @@ from ._results import (
     Change,
     Entry,
     Info,
+    Message,
+    Observation,
     Page,
     Rule,
     Snapshot,
     Usage,
     Verdict,
+    Waiter,
 )
 from ._watch import AsyncWatch, Watch
 
@@ -42,15 +50,19 @@ __all__ = [
     "HoldRefusedError",
     "Info",
     "Lease",
+    "Message",
     "ModuleNotLoadedError",
-    "NoFeedError",
+    "NotReplicatedError",
+    "Observation",
     "Page",
     "Pending",
     "Queue",
     "Reservation",
     "Rule",
     "Snapshot",
+    "UnavailableError",
     "Usage",
     "Verdict",
+    "Waiter",
     "Watch",
 ]

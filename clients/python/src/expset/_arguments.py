@@ -43,12 +43,18 @@ def seconds(duration: timedelta) -> str:
     return "inf" if duration == FOREVER else f"{duration.total_seconds():.6f}"
 
 
-def waiting_time(wait: timedelta | None) -> float:
-    """In seconds. None and zero both mean that nothing waits."""
+def waiting_time(wait: timedelta | None, name: str = "wait") -> float:
+    """In seconds. None is zero."""
     waits = 0.0 if wait is None else float(seconds(wait))
     if waits < 0:
-        raise ValueError(f"wait cannot be negative: {wait!r}")
+        raise ValueError(f"{name} cannot be negative: {wait!r}")
     return waits
+
+
+def positive_seconds(name: str, duration: timedelta) -> float:
+    if (length := float(seconds(duration))) <= 0:
+        raise ValueError(f"{name} must be more than zero: {duration!r}")
+    return length
 
 
 def limit_arguments(limits: Iterable[tuple[int, timedelta]]) -> list[Argument]:

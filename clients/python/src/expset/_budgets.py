@@ -1,6 +1,5 @@
 """What MALLOW takes and gives."""
 
-import re
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -33,27 +32,22 @@ class Budget:
             raise ValueError("a budget needs a limit, as in (10, timedelta(seconds=1))")
         if cost is not None and weight is not None:
             raise ValueError("a budget has a cost or a weight, not both")
-        if name is not None and not re.fullmatch(r"[\w .:/-]+", name, re.ASCII):
-            raise ValueError(f"a budget's name may have letters, digits and '_ .:/-': {name!r}")
+        if name is not None and not (name and name.isascii() and name.isprintable()):
+            raise ValueError(f"a budget's name must be printable ASCII: {name!r}")
         vars(self).update(key=key, limits=limits, cost=cost, weight=weight, name=name)
 
 
 def mallow_arguments(
-    budgets: list[Budget], *, id: Data | None = None, peek: bool = False, force: bool = False
+    budgets: list[Budget], *, peek: bool = False, force: bool = False, **given: Data | None
 ) -> list[Argument]:
     if not budgets:
         raise ValueError("at least one budget is needed")
     arguments: list[Argument] = [len(budgets), *(budget.key for budget in budgets)]
-    arguments += [*options(id=id), *flags(peek=peek, force=force)]
+    arguments += [*options(**given), *flags(peek=peek, force=force)]
     for budget in budgets:
         arguments += options(cost=budget.cost, weight=budget.weight) or ["COST", 1]
         arguments += limit_arguments(budget.limits)
     return arguments
-
-
-def wait_position(budgets: list[Budget]) -> int:
-    """Where in the command WAIT goes: after its name, the count and the keys."""
-    return 2 + len(budgets)
 
 
 def is_decided(reply: list[Any]) -> bool:

@@ -1,21 +1,28 @@
-"""Keeps a member alive while a block runs, and says when it no longer can."""
+"""Holds, locks and semaphores: each keeps a member alive while a block runs."""
 
 import asyncio
+import math
 import os
+import secrets
+import socket
 import threading
-import uuid
+import time
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, Generic, Literal, Self, TypedDict
+from typing import Any, Generic, Literal, Self, TypedDict, TypeVar
 
-from ._arguments import Argument, Data, seconds, write_options
-from ._driver import Command, Event
-from ._errors import HoldLostError, HoldRefusedError, is_transient, is_unknown_command
+from ._arguments import Data, options, positive_seconds, waiting_time
+from ._driver import Command
+from ._errors import HoldLostError, HoldRefusedError, NotReplicatedError, UnavailableError
+from ._inbox import Ask
 from ._modes import Awaiting, Blocking, finish, operation
+from ._renewer import RENEWALS_PER_TTL, ROUNDING, Renewal
 from ._results import FOREVER
-from ._session import Session, Sessions
-from ._session.errand import CLEANUP_SECONDS, RETRY_SECONDS, Errand
-from ._session.heartbeat import RENEWALS_PER_TTL, Pulse, deadline_of
-from ._session.job import now
+from ._retry import Retry, see_through, stay_after
+from ._runtime import log, now
+from ._session import Context, Session
+
+Event = TypeVar("Event", threading.Event, asyncio.Event)
 
 STALE_GRANTS = 3
 """How many grants may run out before their replies arrive, until entering gives up."""
@@ -28,17 +35,28 @@ class HoldOptions(TypedDict, total=False):
     holder: Data | None
     linger: timedelta | None
     rejoin: bool
+    timeout: timedelta | None
+
+
+def new_holder() -> str:
+    asked_at = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    return f"{socket.gethostname()}:{os.getpid()}:{asked_at}:{secrets.token_hex(8)}"
 
 
 class BaseHold(Generic[Event]):
     holder: Data
-    """The holder's name: a random one, unless one was given."""
+    """The holder's name. Unless one was given, it says who asked and when."""
 
+    _helper = "hold"
     _session: Session
+    _new_event: Callable[[Any], Event]
+    _wait, _at_least, _at_most = 0.0, 0.0, math.inf
+    _taken_until, _end = 0.0, math.inf
+    """When `at_least` and `at_most` run out."""
 
     def __init__(
         self,
-        sessions: Sessions,
+        context: Context,
         key: Data,
         member: Data,
         ttl: timedelta,
@@ -49,31 +67,27 @@ class BaseHold(Generic[Event]):
         holder: Data | None = None,
         linger: timedelta | None = None,
         rejoin: bool = False,
+        timeout: timedelta | None = None,
     ) -> None:
         if FOREVER in (ttl, linger):
             raise ValueError("a hold needs a ttl and a linger that end")
         if nx and rejoin:
             raise ValueError("a lease cannot rejoin: another worker may have had it meanwhile")
-        self._linger = None if linger is None or linger == timedelta() else seconds(linger)
-        if linger and linger < timedelta():
-            raise ValueError(f"linger cannot be negative: {linger!r}")
-        self.holder = uuid.uuid4().hex if holder is None else holder
-        self.member = member
-        self._sessions, self._driver = sessions, sessions.driver
-        self._key, self._ttl_argument, self._ttl = key, seconds(ttl), ttl.total_seconds()
+        self.holder, self.member = new_holder() if holder is None else holder, member
+        self._context, self._key = context, key
+        self._ttl, self._linger = positive_seconds("ttl", ttl), waiting_time(linger, "linger")
         self._nx, self._maxcard, self._value, self._rejoin = nx, maxcard, value, rejoin
-        self._entered = self._has_left = self._may_be_taken = False
-        self._errand: Errand | None = None
-        self._pulse: Pulse | None = None
+        self._timeout = context.timeout(timeout)
+        self._is_entered = self._is_closed = self._was_granted = self._stays = False
+        self._step: Retry | None = None
+        """What entering is waiting for."""
+        self._renewal: Renewal | None = None
         self._lost: Event | None = None
 
     @property
     def held(self) -> bool:
         """Whether the block may go on. It reads the clock, so it is right in a busy loop too."""
-        if not self._pulse:
-            return False
-        with self._session.lock:
-            return self._pulse.is_held
+        return bool(self._renewal) and not (self._is_closed or self._is_lost())
 
     @property
     def lost(self) -> Event:
@@ -82,211 +96,314 @@ class BaseHold(Generic[Event]):
         # An event is larger than all the rest of a hold, and few holds are asked for theirs.
         with _making_events:
             if not self._lost:
-                self._lost = self._new_event()
+                self._lost = type(self)._new_event(self)
             return self._lost
 
     @operation
     async def set_value(self, value: Data) -> None:
         """Changes the member's value. Raises HoldLostError if the hold is lost, unless it rejoins,
         which it will then do with this value."""
-        if not self._pulse or self._has_left:
+        renewal = self._renewal
+        if not renewal or self._is_closed:
             raise RuntimeError("a value can be set only inside the hold's block")
-        value = self._driver.encode(value)
+        value = self._context.driver.encode(value)
         previous, self._value = self._value, value
-        try:
-            is_set = await self._send_value(self._pulse)
-        except Exception:
-            if self._value is value:
-                self._value = previous
-            raise
-        if not (is_set or self._rejoin):
-            raise self._loss() from self._pulse.error
 
-    async def _send_value(self, pulse: Pulse) -> bool:
-        while self.held or self._rejoin:
+        def setting() -> Command:
             # Each try has the latest value, so a resend cannot undo a later change.
-            with self._session.lock:
-                errand = self._new_errand(self._add("XX", "VALUE", self._value or b""), 0).start()
-            while not await self._driver.wait(errand.done, self._ttl / 10):
-                if not self.held:
-                    return False
-            if errand.error is None:
-                if not errand.reply and not self._has_left:
-                    with self._session.lock:
-                        pulse.lose()
-                return bool(errand.reply)
-            if not (is_transient(errand.error) or is_unknown_command(errand.error)):
-                raise errand.error
-            if not self.held:
-                break
-            await self._driver.sleep(min(self._ttl / 10, 0.1))
-        return False
+            return self._renewing() + self._context.driver.command(*options(value=self._value))
 
-    def _new_event(self) -> Event:
-        raise NotImplementedError
+        try:
+            if (self.held or self._rejoin) and not await self._retry(setting).result():
+                with self._session.lock:
+                    renewal.lose()
+        except Exception as error:
+            if self.held or not isinstance(error, UnavailableError):
+                self._value = previous if self._value is value else self._value
+                raise
+        if self._is_lost() and not self._rejoin:
+            raise self._loss()
 
     def _is_lost(self) -> bool:
-        if not self._pulse:
+        if not self._renewal:
             return False
         with self._session.lock:
-            return self._pulse.is_lost
+            return self._renewal.is_lost()
 
     def _signal(self, lost: bool) -> None:
-        if self._lost and lost:
-            self._lost.set()
-        elif self._lost:
-            self._lost.clear()
+        if self._lost:
+            (self._lost.set if lost else self._lost.clear)()
+        if lost:
+            log.warning("%s", loss := self._loss())
+            self._observe("lost", error=loss.__cause__)
 
-    def _add(self, *options: Argument, ttl: str | None = None) -> Command:
-        ttl = ttl or self._ttl_argument
-        return self._driver.command(
-            "EXPSET.ADD", self._key, self.member, ttl, "HOLDER", self.holder, *options
-        )
+    def _observe(self, kind: str, **details: Any) -> None:
+        self._context.observe(kind, self._helper, self._key, self.member, **details)
+
+    def _name(self) -> str:
+        return f"{self.member!r} in {self._key!r}"
+
+    def _loss(self) -> HoldLostError:
+        error = HoldLostError(f"the hold on {self._name()} was lost")
+        error.__cause__ = self._renewal.error if self._renewal else None
+        return error
+
+    def _adding(self, ttl: float, *conditions: bytes) -> Command:
+        key, member, holder = self._names
+        return b"EXPSET.ADD", key, member, b"%.6f" % ttl, b"HOLDER", holder, *conditions
+
+    def _renewing(self) -> Command:
+        ttl = self._ttl
+        if self._taken_until:
+            ttl = max(min(ttl, self._end - now()), self._taken_until - now(), ROUNDING)
+        return self._adding(ttl, b"XX")
 
     def _joining(self) -> Command:
-        return self._add(*write_options(nx=self._nx, maxcard=self._maxcard, value=self._value))
-
-    def _rejoining(self) -> Command | None:
-        return self._joining() if self._rejoin else None
+        extras: Command = self._context.driver.command(
+            *options(maxcard=self._maxcard, value=self._value)
+        )
+        if not self._nx:
+            return self._adding(self._ttl, *extras)
+        key, member, holder = self._names
+        ttl = b"%.6f" % max(self._ttl, self._at_least)
+        return b"EXPSET.ACQUIRE", key, member, ttl, holder, *extras
 
     def _is_grant(self, reply: Any) -> bool:
         return bool(reply) or not (self._nx or self._maxcard is not None)
 
-    def _new_errand(self, command: Command, retry_for: float) -> Errand:
-        return Errand(self._session.heartbeat.lanes, command[1], command, retry_for)
+    def _retry(self, build: Callable[[], Command]) -> Retry:
+        return Retry(self._session, self._names[0], build, now() + self._timeout)
 
-    async def _ask(self, command: Command, retry_for: float = RETRY_SECONDS) -> Errand:
-        """Sends a command that can take the member, and keeps it on record for `_abandon`."""
-        errand = self._errand = self._new_errand(command, retry_for)
-        await errand.run()
-        self._note_outcome()
-        return errand
+    async def _take_step(self, step: Retry) -> Any:
+        self._step = step
+        if self._is_closed:
+            raise self._closed()
+        return await step.result()
 
-    def _note_outcome(self) -> None:
-        errand, self._errand = self._errand, None
-        if errand and (errand.was_resent or (not errand.error and self._is_grant(errand.reply))):
-            self._may_be_taken = True
+    def _closed(self) -> RuntimeError:
+        return RuntimeError(f"the Expset was closed while it asked for {self._name()}")
 
-    async def _take(self) -> float:
-        """Takes the member, or raises HoldRefusedError. Returns when the write was sent."""
-        errand = await self._ask(self._joining())
-        if self._is_grant(errand.reply):
-            return errand.sent_at
-        # NX refuses the holder's own earlier try, too.
-        if self._nx and errand.was_resent and (renewal := await self._ask(self._add("XX"))).reply:
-            return renewal.sent_at
-        raise self._refusal()
+    async def _confirm(self, ask: Ask) -> float | None:
+        """When the grant counts from, or None if it was refused."""
+        return ask.granted_at if self._is_grant(ask.reply) else None
 
-    async def _take_afresh(self) -> float:
-        """Takes the member with time to spare, however long its grant was on the way."""
+    def _rename(self) -> None:
+        """Prepares to ask again, after a grant that came too late."""
+
+    async def _take(self, wait_until: float) -> float:
+        """Takes the member with time to spare, and returns when its ttl counts from."""
         for _ in range(STALE_GRANTS):
-            sent_at = await self._take()
-            if now() - sent_at > self._ttl / RENEWALS_PER_TTL:
-                renewal = await self._ask(self._add("XX"))
-                if not renewal.reply:
-                    continue
-                sent_at = renewal.sent_at
-            if now() < deadline_of(sent_at, self._ttl):
-                return sent_at
-            # If it is still taken, NX would refuse the next try.
-            if self._nx:
-                await self._ask(self._releasing())
-        raise HoldLostError(f"{self._name()} ran out before the server's replies came")
+            topic, timeout = (b"acquire", *self._names), self._timeout
+            ask = Ask(self._session, topic, self._joining(), timeout, wait_until)
+            await self._take_step(ask)
+            self._was_granted |= self._is_grant(ask.reply)
+            if (start := await self._confirm(ask)) is None:
+                raise HoldRefusedError(f"{self._name()} is taken, or the set is full")
+            if self._at_least or self._at_most < math.inf:
+                self._taken_until, self._end = now() + self._at_least, start + self._at_most
+            if now() - start > self._ttl / RENEWALS_PER_TTL:
+                renewal = self._retry(self._renewing)
+                start = renewal.sent_at if await self._take_step(renewal) else -math.inf
+            if now() < min(start + self._ttl, self._end) - ROUNDING:
+                return start
+            self._rename()
+        raise HoldLostError(f"the hold on {self._name()} ran out before the server's replies came")
 
     async def _enter(self) -> None:
-        if self._entered:
+        if self._is_entered:
             raise RuntimeError("a hold can be entered only once: make a new one")
-        self._entered = True
-        session = self._session = await self._sessions.current()
+        self._is_entered, asked_at = True, now()
+        self._names = self._context.driver.command(self._key, self.member, self.holder)
+        session = self._session = await self._context.session()
         with session.lock:
-            session.heartbeat.admit(self._ttl)
+            session.handles[self] = self._context
+            session.renewer.ttls[self._ttl] += 1
         try:
-            sent_at = await self._take_afresh()
+            start = await self._take(asked_at + self._wait)
             with session.lock:
-                self._pulse = Pulse(session.heartbeat, self, self._add("XX"), self._ttl, sent_at)
-        except GeneratorExit:
+                if self._is_closed:
+                    raise self._closed()
+                renewal = Renewal(session, self._names[0], self, self._ttl, self._end, self._rejoin)
+                self._step, self._renewal = None, renewal
+                renewal.confirm(start)
+            self._observe("granted", waited=timedelta(seconds=now() - asked_at))
+        except BaseException as error:
+            with session.lock:
+                releases = self._end_hold()
+            waited = timedelta(seconds=now() - asked_at)
+            if isinstance(error, HoldRefusedError):
+                self._observe("refused", waited=waited)
+            elif isinstance(error, UnavailableError):
+                self._observe("unavailable", waited=waited, error=error)
+            await see_through(releases, stay_after(error))
             raise
-        except BaseException:
-            await self._driver.wait(self._abandon(), min(self._leaving_time(), CLEANUP_SECONDS))
-            raise
 
-    def _abandon(self) -> Any:
-        """Gives back what entering may have taken. Returns an event for when that is done."""
-        done = self._driver.event()
+    def _leaving(self) -> Command:
+        if self._stays and (ttl := max(self._linger, self._taken_until - now())) > 0:
+            return self._adding(max(ttl, ROUNDING), b"XX")
+        self._stays = False
+        return b"EXPSET.RELEASE", *self._names
 
-        def finished() -> None:
-            self._session.heartbeat.discharge(self._ttl)
-            done.set()
+    def _release(self) -> Retry:
+        until = now() + max(self._ttl, self._at_least)
+        return Retry(self._session, self._names[0], self._leaving, until)
 
-        def release() -> None:
-            self._note_outcome()
-            if self._may_be_taken:
-                self._new_errand(self._releasing(), self._ttl).start().then(finished)
-            else:
-                finished()
+    def _end_hold(self) -> list[Retry]:
+        if self._is_closed:
+            return []
+        self._is_closed, session, step = True, self._session, self._step
+        del session.handles[self]
+        session.renewer.ttls[self._ttl] -= 1
+        if not session.renewer.ttls[self._ttl]:
+            del session.renewer.ttls[self._ttl]
+        if self._renewal:
+            self._stays = not self._renewal.is_lost()
+            self._renewal.stop(self._renewal.error)
+        elif step:
+            was_granted = step.is_done and not step.error and self._is_grant(step.reply)
+            self._was_granted |= was_granted or step.is_uncertain
+            step.stop(self._closed())
+        if not self._was_granted:
+            return []
+        release = self._release()
+        if isinstance(step, _Replication) and step.is_under_way():
+            # It is on another connection, so it could be granted again after the release.
+            step.afterwards = release.start
+            return [release]
+        return [release.start()]
 
-        with self._session.lock:
-            if self._pulse:
-                self._pulse.stop()
-            if errand := self._errand:
-                errand.withdraw()
-                errand.then(release)
-            else:
-                release()
-        return done
-
-    def _releasing(self) -> Command:
-        return self._driver.command("EXPSET.RELEASE", self._key, self.member, self.holder)
-
-    def _leaving_time(self) -> float:
-        return max(min(self._ttl * 0.8, RETRY_SECONDS), 0)
+    def _close(self) -> list[Retry]:
+        releases = self._end_hold()
+        if self._renewal:
+            self._renewal.lose()
+        return releases
 
     async def _leave(self, block_failed: bool) -> None:
-        pulse, heartbeat = self._pulse, self._session.heartbeat
-        # A forked process leaves its parent's block when it ends.
-        if not pulse or self._has_left or self._session.runtime.process != os.getpid():
+        if not self._renewal or not self._session.is_this_process:
             return
         with self._session.lock:
-            self._has_left = True
-            pulse.stop()
-            lingers = self._linger is not None and not pulse.is_lost
-            command = self._add("XX", ttl=self._linger) if lingers else self._releasing()
-            errand = self._new_errand(command, self._ttl).start()
-            errand.then(lambda: heartbeat.discharge(self._ttl))
-        try:
-            await self._driver.wait(errand.done, self._leaving_time())
-        except asyncio.CancelledError:
-            # The errand goes on by itself, unless the event loop is about to end.
-            await self._driver.wait(errand.done, min(self._leaving_time(), CLEANUP_SECONDS))
-            raise
+            releases = self._end_hold()
+        await see_through(releases, min(self._timeout, self._ttl * 0.75))
+        error = None
         with self._session.lock:
-            # After a resend, "not held" may be the work of the first try.
-            if errand.reply == (0 if lingers else -1) and not errand.was_resent:
-                pulse.lose()
-            error = errand.error
+            for release in releases:
+                # After a resend, "not held" may be the work of the first try.
+                if release.reply == (0 if self._stays else -1) and not release.is_uncertain:
+                    self._renewal.lose()
+                error = release.error if release.is_done else None
         if block_failed:
             return
-        if pulse.is_lost:
-            raise self._loss() from pulse.error
+        if self._is_lost():
+            raise self._loss()
         # If the server is out of reach, the ttl does the releasing.
-        if error and not (is_transient(error) or is_unknown_command(error)):
+        if error and not isinstance(error, UnavailableError):
             raise error
 
-    def _name(self) -> str:
-        return f"the hold on {self.member!r} in {self._key!r}"
 
-    def _loss(self) -> HoldLostError:
-        return HoldLostError(f"{self._name()} was lost")
+class _Replication(Retry):
+    """The server's WAIT covers only its own connection's writes, so the grant is repeated there."""
 
-    def _refusal(self) -> HoldRefusedError:
-        return HoldRefusedError(f"{self.member!r} in {self._key!r} is taken, or the set is full")
+    needed = copies = 0
+    afterwards: Callable[[], object] | None = None
+
+    def is_under_way(self) -> bool:
+        return self._in_flight
+
+    def _send(self) -> None:
+        self._session.router.connection(self._node, "replicas").send(self)
+
+    def _commands(self) -> list[Command]:
+        return [self._build(), (b"WAIT", b"%d" % self.needed, b"100")]
+
+    def answered(self, replies: list[Any]) -> None:
+        super().answered(replies)
+        if self.afterwards:
+            self.afterwards()
+
+    def _succeeded(self, replies: list[Any]) -> None:
+        self.reply, self.copies = replies[-2:]
+        if self.copies >= self.needed or not self.reply:
+            self.stop()
+        else:
+            self._try()
+
+
+class SemaphoreOptions(TypedDict, total=False):
+    wait: timedelta | None
+    value: Data | None
+    replicas: int
+    timeout: timedelta | None
+
+
+class LockOptions(SemaphoreOptions, total=False):
+    at_least: timedelta | None
+    at_most: timedelta | None
+
+
+class BaseLease(BaseHold[Event]):
+    token: int
+    """Higher than that of any earlier grant. Give it to the resource, which refuses lower ones."""
+
+    def __init__(
+        self,
+        context: Context,
+        key: Data,
+        name: Data | None,
+        slots: int | None,
+        ttl: timedelta,
+        *,
+        wait: timedelta | None = None,
+        value: Data | None = None,
+        replicas: int = 0,
+        at_least: timedelta | None = None,
+        at_most: timedelta | None = None,
+        timeout: timedelta | None = None,
+    ) -> None:
+        if name is None and slots is None:
+            raise TypeError("a lock needs a name, and a semaphore a number of slots")
+        if not isinstance(replicas, int) or replicas < 0:
+            raise ValueError(f"replicas must be a whole number, 0 or more: {replicas!r}")
+        super().__init__(
+            context, key, name or "", ttl, nx=True, maxcard=slots, value=value, timeout=timeout
+        )
+        self._helper = "lock" if slots is None else "semaphore"
+        self.member = self.holder if name is None else name
+        self._wait, self._replicas = waiting_time(wait), replicas
+        self._at_least = waiting_time(at_least, "at_least")
+        if at_most is not None:
+            self._at_most = positive_seconds("at_most", at_most)
+            self._ttl = min(self._ttl, self._at_most)
+        if self._at_least > self._at_most or self._at_least == math.inf:
+            raise ValueError("at_least must end, and cannot be longer than at_most")
+
+    async def _confirm(self, ask: Ask) -> float | None:
+        self.token = ask.reply
+        if not (ask.reply and self._replicas):
+            return await super()._confirm(ask)
+        until = now() + min(self._ttl / 2, 5)
+        step = _Replication(self._session, ask.key, self._joining, until)
+        step.needed = self._replicas
+        try:
+            self.token = await self._take_step(step)
+        except UnavailableError as error:
+            raise NotReplicatedError(
+                f"the grant of {self._name()} reached {step.copies} of {step.needed} replicas"
+            ) from (None if step.reply else error.__cause__)
+        return step.sent_at if self.token else None
+
+    def _rename(self) -> None:
+        """A message about the old grant may still come, and must not be taken for a new one."""
+        with self._session.lock:
+            self._session.send(self._names[0], self._leaving(), self._ttl)
+            self.holder = new_holder()
+            self._names = self._context.driver.command(self._key, self.member, self.holder)
 
 
 _making_events = threading.Lock()
 
 
 class _LostEvent(threading.Event):
-    """Asking is enough to find out, even if the heartbeat has had no turn since the deadline."""
+    """Asking is enough to find out, even if the renewer has had no turn since the deadline."""
 
     def __init__(self, hold: BaseHold[Any]) -> None:
         super().__init__()
@@ -312,10 +429,9 @@ class _AsyncLostEvent(asyncio.Event):
 
 
 class Hold(BaseHold[threading.Event], Blocking):
-    """`with` takes the hold, has the client's heartbeat renew it, and releases it."""
+    """`with` takes the hold, has it renewed, and releases it."""
 
-    def _new_event(self) -> threading.Event:
-        return _LostEvent(self)
+    _new_event = _LostEvent
 
     def __enter__(self) -> Self:
         finish(self._enter())
@@ -328,8 +444,7 @@ class Hold(BaseHold[threading.Event], Blocking):
 class AsyncHold(BaseHold[asyncio.Event], Awaiting):
     """The same as `Hold`, for `async with`."""
 
-    def _new_event(self) -> asyncio.Event:
-        return _AsyncLostEvent(self)
+    _new_event = _AsyncLostEvent
 
     async def __aenter__(self) -> Self:
         await self._enter()
@@ -337,3 +452,11 @@ class AsyncHold(BaseHold[asyncio.Event], Awaiting):
 
     async def __aexit__(self, error_type: object, *_: object) -> None:
         await self._leave(block_failed=error_type is not None)
+
+
+class Lease(BaseLease[threading.Event], Hold):
+    """A `Hold` with a `token`."""
+
+
+class AsyncLease(BaseLease[asyncio.Event], AsyncHold):
+    """An `AsyncHold` with a `token`."""

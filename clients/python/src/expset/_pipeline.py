@@ -6,14 +6,14 @@ from typing import Any
 import redis
 from redis.client import NEVER_DECODE
 
+from ._commands import Commands
 from ._driver import Command
 from ._errors import explained
-from ._inspection import Inspection
 from ._modes import Pending, Queuing, finish
-from ._reads import Reads
 from ._results import Text
-from ._session import Sessions
-from ._writes import Writes
+from ._session import Context
+
+NOT_QUEUED = "after watch(), call multi() first. Until then, read with Expset"
 
 
 class _Reply:
@@ -26,10 +26,10 @@ class _Reply:
         return (yield self._command)
 
 
-class BaseQueue(Writes[Text], Reads[Text], Inspection[Text], Queuing):
-    def __init__(self, sessions: Sessions, binary: bool, pipeline: Any) -> None:
-        super().__init__(sessions, binary)
-        is_async = hasattr(self._driver.client, "__aenter__")
+class BaseQueue(Commands[Text], Queuing):
+    def __init__(self, context: Context, binary: bool, pipeline: Any) -> None:
+        super().__init__(context, binary)
+        is_async = self._driver.is_async
         if not hasattr(pipeline, "execute") or hasattr(pipeline, "__aenter__") != is_async:
             raise TypeError(f"on() takes what the client's pipeline() returns: got {pipeline!r}")
         self._pipeline = pipeline
@@ -48,22 +48,24 @@ class BaseQueue(Writes[Text], Reads[Text], Inspection[Text], Queuing):
 
     def _queue(self, method: Coroutine[Any, Any, Any]) -> Pending[Any]:
         command: Command = method.send(None)
-        if self._runs_at_once():
-            raise RuntimeError("after watch(), call multi() first. Until then, read with Expset")
+        if getattr(self._pipeline, "watching", False) and not self._pipeline.explicit_transaction:
+            raise RuntimeError(NOT_QUEUED)
         index = len(self._pipeline)
-        self._pipeline.execute_command(command[0].decode(), *command[1:], **{NEVER_DECODE: True})
+        name, options = command[0].decode(), {NEVER_DECODE: True}
+        returned = self._pipeline.execute_command(name, *command[1:], **options)
+        pending: Pending[Any] = Pending()
+        # A cluster's pipeline does not say beforehand that it runs commands at once.
+        if len(self._pipeline) == index:
+            if self._driver.is_async:
+                returned.close()
+                raise RuntimeError(NOT_QUEUED)
+            pending._resolve(self._typed(method, returned))
+            return pending
         # What is left from a run that the user made, or from a reset, has no reply to come.
         while self._queued and next(reversed(self._queued)) >= index:
             self._queued.popitem()
-        pending: Pending[Any] = Pending()
         self._queued[index] = command, method, pending
         return pending
-
-    def _runs_at_once(self) -> bool:
-        if self._driver.is_cluster:
-            state = vars(self._pipeline._execution_strategy)
-            return bool(state.get("_watching") and not state.get("_explicit_transaction"))
-        return bool(self._pipeline.watching and not self._pipeline.explicit_transaction)
 
     def read(self, replies: list[Any]) -> list[Any]:
         """Takes what the pipeline's own `execute` returned, and gives it with typed results."""
@@ -75,12 +77,15 @@ class BaseQueue(Writes[Text], Reads[Text], Inspection[Text], Queuing):
             if isinstance(results[index], Exception):
                 results[index] = explained(results[index], command[0])
             else:
-                try:
-                    method.send(self._undecoded(results[index]))
-                except StopIteration as stop:
-                    results[index] = stop.value
+                results[index] = self._typed(method, results[index])
             pending._resolve(results[index])
         return results
+
+    def _typed(self, method: Coroutine[Any, Any, Any], reply: Any) -> Any:
+        try:
+            method.send(self._undecoded(reply))
+        except StopIteration as stop:
+            return stop.value
 
     def _undecoded(self, reply: Any) -> Any:
         """With `decode_responses`, a transaction decodes its replies whatever it is told."""

@@ -122,3 +122,51 @@ class Change(Generic[Text]):
     reason: str | None = None
     """Why the member left: "expired", "removed" or "trimmed"."""
     at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Waiter(Generic[Text]):
+    """A call that waits on a key. What does not apply to its command is None."""
+
+    command: str
+    """Either "acquire" or "mallow"."""
+    member: Text | None
+    holder: Text | None
+    value: Text | None
+    maxcard: int | None
+    id: Text | None
+    amount: int | None
+    waited: timedelta
+    remaining: timedelta
+
+
+@dataclass(frozen=True)
+class Message(Generic[Text]):
+    """What `receive` gives. What does not apply to its kind is None."""
+
+    kind: str
+    key: Text
+    members: dict[Text, Text | None] | None = None
+    member: Text | None = None
+    value: Text | None = None
+    at: datetime | None = None
+    holder: Text | None = None
+    token: int | None = None
+    id: Text | None = None
+    allowed: bool | None = None
+    retry_after: timedelta | None = None
+    waited: timedelta | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the observer is told. What does not apply to its kind is None."""
+
+    kind: Literal["granted", "refused", "unavailable", "lost", "reconnected", "snapshot"]
+    helper: Literal["hold", "lock", "semaphore", "reserve", "watch"] | None = None
+    key: str | bytes | None = None
+    member: str | bytes | None = None
+    waited: timedelta | None = None
+    node: str | None = None
+    error: BaseException | None = None

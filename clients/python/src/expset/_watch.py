@@ -1,30 +1,133 @@
-"""A set's members, and then its changes, through resets, gaps and lost connections."""
+"""A set's members, and then its changes, through gaps and lost connections."""
 
-import asyncio
+import math
 from collections import deque
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from datetime import timedelta
 from typing import Any, Generic, Self
 
-from redis.exceptions import MaxClientsReachedError
-
 from . import _replies as replies
-from ._arguments import Argument, Data
-from ._errors import NoFeedError, is_transient, is_unknown_command
+from ._arguments import Data
+from ._driver import Command
+from ._errors import from_text
+from ._inbox import Listener
 from ._modes import Awaiting, Blocking, finish, operation
 from ._results import Change, Text
-from ._session import Session, Sessions
-from ._session.errand import RETRY_SECONDS, Errand
-from ._session.feed import Subscription
-from ._session.job import Outcome, log, now
-from ._session.reader import Reader
+from ._retry import Retry, is_retried
+from ._runtime import now
+from ._session import Context, Session
 
 POLL_SECONDS = 1.0
-LONGEST_PAUSE = 1.0
+MOST_UNREAD = 10_000
+BYTES_PER_CHANGE = 400
+"""A change counts once more for each so many bytes of its value, which bounds the memory."""
+LEAVING = (b"expired", b"removed", b"trimmed")
 
 
-class _Closed(Exception):
-    """The watch was closed while it waited."""
+def _difference(
+    old: dict[Text, Text | None], new: dict[Text, Text | None]
+) -> Iterator[Change[Text]]:
+    for member, value in old.items():
+        if member not in new:
+            yield Change("left", member, value)
+    for member, value in new.items():
+        if member not in old or old[member] != value:
+            yield Change("updated" if member in old else "joined", member, value)
+
+
+class Subscription(Listener, Generic[Text]):
+    """Keeps the set as the server last told it, and the changes that are not yet handed out."""
+
+    def __init__(
+        self,
+        session: Session,
+        key: bytes,
+        timeout: float,
+        text: Callable[[bytes], Text],
+        resynchronized: Callable[[], None],
+    ) -> None:
+        super().__init__(session, key, self._watching, now() + timeout)
+        self.topic = (key,)
+        self.members: dict[Text, Text | None] = {}
+        self.changes: deque[Change[Text]] = deque()
+        self.unread = 0
+        """Past MOST_UNREAD, changes are not kept, and the reader gets their net effect."""
+        self.unmended: Exception | None = None
+        self.wakeup = session.runtime.event()
+        self.is_open = False
+        self._text: Callable[[bytes], Text] = text
+        self._resynchronized = resynchronized
+
+    def _watching(self) -> Command:
+        assert self._inbox and self._inbox.name
+        return b"EXPSET.WATCH", self.key, self._inbox.name
+
+    def stop(self, error: Exception | None = None) -> None:
+        super().stop(error)
+        self.wakeup.set()
+
+    def _try(self) -> None:
+        # A node that is importing the slot cannot be watched.
+        self._asked = None
+        super()._try()
+
+    def _succeeded(self, replies: list[Any]) -> None:
+        self._stand()
+
+    def _is_final(self, error: Exception) -> bool:
+        if self.is_open and not is_retried(error):
+            self.unmended = error
+            self.wakeup.set()
+        return not (self.is_open or is_retried(error))
+
+    def interrupt(self, error: Exception) -> None:
+        self.error = error
+        super().interrupt(error)
+
+    def receive(self, message: list[Any]) -> None:
+        kind = message[0]
+        if kind == b"ended":
+            self.interrupt(from_text(message[2]))
+        elif kind == b"snapshot":
+            self._replace({self._text(m): self._value(v) for m, v in replies.rows(message[2], 2)})
+        elif self.is_open and (kind in LEAVING or kind in (b"joined", b"updated")):
+            member, value = self._text(message[2]), self._value(message[3])
+            at = replies.time(message[4])
+            if kind in LEAVING:
+                self.members.pop(member, None)
+                self._queue(Change("left", member, value, kind.decode(), at))
+            else:
+                self.members[member] = value
+                self._queue(Change(kind.decode(), member, value, None, at))
+
+    def _value(self, data: bytes | None) -> Text | None:
+        return None if data is None else self._text(data)
+
+    def _replace(self, members: dict[Text, Text | None]) -> None:
+        self.error = self.unmended = None
+        self._failures, old, self.members = 0, self.members, members
+        if self.is_open:
+            for change in _difference(old, members):
+                self._queue(change)
+            self._resynchronized()
+        else:
+            self.is_open, self.until = True, math.inf
+            self.wakeup.set()
+
+    def _queue(self, change: Change[Text]) -> None:
+        self.unread += 1 + len(change.value or "") // BYTES_PER_CHANGE
+        if self.unread > MOST_UNREAD:
+            self.changes.clear()
+        else:
+            self.changes.append(change)
+        self.wakeup.set()
+
+    def take(self, seen: dict[Text, Text | None]) -> deque[Change[Text]]:
+        changes = self.changes
+        if self.unread > MOST_UNREAD:
+            changes = deque(_difference(seen, self.members))
+        self.changes, self.unread = deque(), 0
+        return changes
 
 
 class BaseWatch(Generic[Text]):
@@ -34,77 +137,87 @@ class BaseWatch(Generic[Text]):
     _session: Session
 
     def __init__(
-        self, sessions: Sessions, text: Callable[[bytes], Text], key: Data, feed: Data | None
+        self, context: Context, text: Callable[[bytes], Text], key: Data, timeout: timedelta | None
     ) -> None:
         self.members = {}
-        self._sessions, self._driver = sessions, sessions.driver
+        self._context, self._key, self._timeout = context, key, context.timeout(timeout)
         self._text: Callable[[bytes], Text] = text
-        self._key = self._driver.encode(key)
-        self._feed = None if feed is None else self._driver.encode(feed)
+        self._subscription: Subscription[Text] | None = None
         self._pending: deque[Change[Text]] = deque()
-        self._reader: Reader | None = None
-        self._subscription: Subscription | None = None
-        self._wakeup = self._driver.event()
-        self._closed = self._started = False
-        self._trouble: Exception | None = None
-        self._failures = 0
+        self._is_closed = False
 
     @property
     def trouble(self) -> Exception | None:
-        """Why `members` may be out of date, from a failure until the feed is followed again."""
-        subscription = self._subscription
-        if subscription and (subscription.error or subscription.is_confirmed):
-            return subscription.error
-        return self._trouble
+        """Why `members` may be out of date, from a failure until the next snapshot."""
+        return self._subscription.error if self._subscription else None
 
     @operation
     async def poll(self) -> list[Change[Text]]:
-        """The next changes. While connected, it returns within about a second, even with none."""
-        if not self._pending and not self._closed:
-            await self._advance(POLL_SECONDS)
-        return self._take_all()
+        """The next changes. It returns within about a second, even with none."""
+        await self._fill(now() + POLL_SECONDS)
+        return [self._hand_out() for _ in range(len(self._pending))]
 
     @operation
     async def close(self) -> None:
         """Ends the iteration. Another thread or task may call it."""
-        self._close()
-
-    async def _start(self) -> None:
-        failing_since = 0.0
-        try:
-            while not self._subscription and not self._closed:
-                await self._advance(0)
-                if self._trouble and not self._subscription:
-                    # The address may be wrong, and waiting for ever would hide that.
-                    failing_since = failing_since or now()
-                    is_full = isinstance(self._trouble, MaxClientsReachedError)
-                    if is_full or now() - failing_since > RETRY_SECONDS:
-                        raise self._trouble
-        except BaseException:
-            self._close()
-            raise
-        self._take_all()
-        self._started, self._trouble = True, None
-
-    async def _next(self) -> Change[Text] | None:
-        while not self._closed:
-            if self._pending:
-                return self._take()
-            await self._advance(3600)
-        return None
-
-    def _close(self) -> None:
-        self._closed = True
-        self._wakeup.set()
-        if self._reader:
+        self._is_closed = True
+        if self._subscription and self._session.is_this_process:
             with self._session.lock:
-                reader, self._reader = self._reader, None
-                if self._subscription:
-                    self._subscription.end()
-                if reader:
-                    reader.detach()
+                self._close()
 
-    def _take(self) -> Change[Text]:
+    def _close(self) -> list[Retry]:
+        self._is_closed = True
+        self._session.handles.pop(self, None)
+        if self._subscription:
+            self._subscription.stop(self._subscription.error)
+        return []
+
+    async def _open(self) -> Subscription[Text]:
+        if self._subscription:
+            return self._subscription
+        context, key = self._context, self._key
+        session = self._session = await context.session()
+        subscription = self._subscription = Subscription(
+            session,
+            context.driver.encode(key),
+            self._timeout,
+            self._text,
+            lambda: context.observe("snapshot", "watch", key),
+        )
+        try:
+            with session.lock:
+                session.handles[self] = context
+                subscription.start()
+            await session.runtime.wait(subscription.wakeup, min(self._timeout, 1e9))
+            with session.lock:
+                if not (subscription.is_open or self._is_closed):
+                    subscription.give_up()
+                    raise (subscription.error or subscription.unavailable()).with_traceback(None)
+                # The changes that came meanwhile are part of the first view.
+                subscription.take(subscription.members)
+                self.members = dict(subscription.members)
+        except BaseException:
+            with session.lock:
+                self._close()
+            raise
+        return subscription
+
+    async def _fill(self, until: float) -> None:
+        while not (self._pending or self._is_closed) and now() < until:
+            subscription = await self._open()
+            with self._session.lock:
+                if subscription.unread:
+                    self._pending = subscription.take(self.members)
+                    continue
+                if error := subscription.unmended:
+                    subscription.unmended = None
+                    raise error.with_traceback(None)
+                if subscription.is_done:
+                    return
+                subscription.wakeup.clear()
+            await self._session.runtime.wait(subscription.wakeup, min(until - now(), 3600))
+
+    def _hand_out(self) -> Change[Text]:
         change = self._pending.popleft()
         if change.event == "left":
             self.members.pop(change.member, None)
@@ -112,140 +225,16 @@ class BaseWatch(Generic[Text]):
             self.members[change.member] = change.value
         return change
 
-    def _take_all(self) -> list[Change[Text]]:
-        return [self._take() for _ in range(len(self._pending))]
-
-    async def _advance(self, seconds: float) -> None:
-        """Takes one step: waits for the feed's entries, or takes a snapshot."""
-        try:
-            if self._reader and self._subscription:
-                await self._follow(self._reader, self._subscription, seconds)
-            else:
-                await self._resynchronize()
-        except _Closed:
-            pass
-        except Exception as error:
-            self._trouble = error
-            # Once the module has answered, it can be missing only while it reloads.
-            if not (is_transient(error) or (self._started and is_unknown_command(error))):
-                raise
-            log.info("the watch of %r will take a new snapshot: %s", self._key, error)
-
-    async def _follow(self, reader: Reader, subscription: Subscription, seconds: float) -> None:
-        try:
-            await reader.wait(subscription, seconds)
-        except asyncio.CancelledError:
-            # Most likely nobody will read again, so the reader keeps nothing more for this watch.
-            with self._session.lock:
-                subscription.end()
-            raise
-        with self._session.lock:
-            entries, has_ended = subscription.take(), not subscription.feed
-        if subscription.is_confirmed:
-            self._trouble, self._failures = None, 0
-        if entries:
-            self._queue_entries(entries)
-        elif has_ended:
-            self._subscription = None
-            if subscription.error:
-                raise subscription.error.with_traceback(None)
-
-    async def _resynchronize(self) -> None:
-        reader = self._reader or await self._attach()
-        await self._pause()
-        if opening := reader.opening():
-            await self._result_of(opening)
-        feed = await self._find_feed()
-        start, members, epoch = await self._ask(
-            "EXPSET.SNAPSHOT", self._key, feed, "WITHVALUES", "WITHEPOCH"
-        )
-        with self._session.lock:
-            if self._closed:
-                return
-            self._subscription = Subscription(self._key, start, self._wakeup)
-            reader.subscribe(self._subscription, feed, epoch, start)
-        self._queue_difference({self._text(m): self._value(v) for m, v in replies.rows(members, 2)})
-
-    async def _attach(self) -> Reader:
-        self._session = await self._sessions.current()
-        with self._session.lock:
-            reader = self._reader = self._session.reader_for(self._key)
-            reader.attach()
-        if self._closed:
-            self._close()
-            raise _Closed
-        return reader
-
-    async def _pause(self) -> None:
-        """Spaces out the snapshots that fail, or after which the feed cannot be followed."""
-        self._wakeup.clear()
-        if self._failures and not self._closed:
-            await self._driver.wait(self._wakeup, min(0.1 * self._failures, LONGEST_PAUSE))
-        self._failures += 1
-        if self._closed:
-            raise _Closed
-
-    async def _find_feed(self) -> bytes:
-        if self._feed is not None:
-            return self._feed
-        rule = await self._ask("EXPSET.RULE", self._key)
-        feed: bytes | None = rule and replies.fields(rule)["feed"]
-        if feed is None:
-            raise NoFeedError(f"no rule in expset.rules gives {self._key!r} a FEED")
-        return feed
-
-    async def _ask(self, name: str, *arguments: Argument) -> Any:
-        command = self._driver.command(name, *arguments)
-        retry_for = 0 if self._started else RETRY_SECONDS
-        errand = Errand(self._session.snapshots, self._key, command, retry_for)
-        try:
-            return await self._result_of(errand.start())
-        finally:
-            errand.withdraw()
-
-    async def _result_of(self, outcome: Outcome) -> Any:
-        while not await self._driver.wait(outcome.done, 0.5):
-            if self._closed:
-                raise _Closed
-        return outcome.result()
-
-    def _queue_entries(self, entries: list[dict[str, Any]]) -> None:
-        # Native writes are not in the feed, so an entry can contradict what the caller was told.
-        present: dict[Text, bool] = {}
-        for change in map(self._change, entries):
-            was_present = present.get(change.member, change.member in self.members)
-            present[change.member] = change.event != "left"
-            if change.event != "left":
-                self._pending.append(replace(change, event="updated" if was_present else "joined"))
-            elif was_present:
-                self._pending.append(change)
-
-    def _queue_difference(self, current: dict[Text, Text | None]) -> None:
-        for member, value in self.members.items():
-            if member not in current:
-                self._pending.append(Change("left", member, value))
-        for member, value in current.items():
-            if member not in self.members:
-                self._pending.append(Change("joined", member, value))
-            elif value != self.members[member]:
-                self._pending.append(Change("updated", member, value))
-
-    def _change(self, entry: dict[str, Any]) -> Change[Text]:
-        member, value = self._text(entry["member"]), self._value(entry.get("value"))
-        event, at = entry["event"].decode(), replies.time(int(entry["at"]))
-        if event in ("joined", "updated"):
-            return Change(event, member, value, at=at)
-        return Change("left", member, value, event, at)
-
-    def _value(self, data: bytes | None) -> Text | None:
-        return None if data is None else self._text(data)
+    async def _next(self) -> Change[Text] | None:
+        await self._fill(math.inf)
+        return None if self._is_closed else self._hand_out()
 
 
 class Watch(BaseWatch[Text], Blocking):
     """`with` takes the snapshot, and `for` yields the changes."""
 
     def __enter__(self) -> Self:
-        finish(self._start())
+        finish(self._open())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -264,7 +253,7 @@ class AsyncWatch(BaseWatch[Text], Awaiting):
     """`async with` takes the snapshot, and `async for` yields the changes."""
 
     async def __aenter__(self) -> Self:
-        await self._start()
+        await self._open()
         return self
 
     async def __aexit__(self, *_: object) -> None:

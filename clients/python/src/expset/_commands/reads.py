@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from typing import Any, Unpack
 
-from . import _replies as replies
-from ._arguments import Argument, Data, ListOptions, durations, flags, list_options, options
-from ._base import Base
-from ._modes import operation
-from ._results import FOREVER, Entry, Page, Snapshot, Text
+from .. import _replies as replies
+from .._arguments import Argument, Data, ListOptions, durations, flags, list_options, options
+from .._modes import operation
+from .._results import FOREVER, Entry, Page, Snapshot, Text
+from .base import Base
 
 
 class Reads(Base[Text]):
@@ -158,7 +158,7 @@ class Reads(Base[Text]):
     async def snapshot(
         self, key: Data, feed: Data, *, with_values: bool = True, with_epoch: bool = False
     ) -> Snapshot[Text]:
-        """The set as its feed has told it, and where the feed goes on. `watch` builds on this."""
+        """The set as its feed has told it, and where the feed goes on."""
         details = flags(withvalues=with_values, withepoch=with_epoch)
         position, reply, *epoch = await self._send("SNAPSHOT", key, feed, *details)
         members = {entry.member: entry.value for entry in self._entries(reply, values=with_values)}

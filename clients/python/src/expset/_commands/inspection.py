@@ -3,11 +3,11 @@
 from datetime import timedelta
 from typing import Literal
 
-from . import _replies as replies
-from ._arguments import Argument, Data, durations, flags, options
-from ._base import Base
-from ._modes import operation
-from ._results import Info, Page, Rule, Text
+from .. import _replies as replies
+from .._arguments import Argument, Data, durations, flags, options
+from .._modes import operation
+from .._results import Info, Page, Rule, Text, Waiter
+from .base import Base
 
 
 class Inspection(Base[Text]):
@@ -55,6 +55,26 @@ class Inspection(Base[Text]):
             feed=self._optional(rule["feed"]),
             links=self._texts(rule["links"]),
         )
+
+    @operation
+    async def waiters(self, key: Data, *, count: int | None = None) -> list[Waiter[Text]]:
+        """Who waits on a key, oldest first."""
+        return [
+            Waiter(
+                command=waiter["command"].decode(),
+                member=self._optional(waiter["member"]),
+                holder=self._optional(waiter["holder"]),
+                value=self._optional(waiter["value"]),
+                maxcard=waiter["maxcard"],
+                id=self._optional(waiter["id"]),
+                amount=waiter["amount"],
+                waited=replies.duration(waiter["waited_ms"]),
+                remaining=replies.duration(waiter["remaining_ms"]),
+            )
+            for waiter in map(
+                replies.fields, await self._send("WAITERS", key, *options(count=count))
+            )
+        ]
 
     @operation
     async def scankeys(

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, cast
 
-from . import _replies as replies
-from ._arguments import Argument, Data
-from ._driver import Command
-from ._results import Entry, Text
-from ._session import Sessions
-from ._session.job import now
-from ._session.waiter import Waiter
+from .. import _replies as replies
+from .._arguments import Argument
+from .._driver import Command
+from .._inbox import Ask
+from .._results import Entry, Text
+from .._runtime import now
+from .._session import Context
 
 
 class Base(Generic[Text]):
-    def __init__(self, sessions: Sessions, binary: bool) -> None:
-        self._sessions, self._driver = sessions, sessions.driver
+    def __init__(self, context: Context, binary: bool) -> None:
+        self._context, self._driver = context, context.driver
         self._binary = binary
 
     async def _send(self, name: str, *arguments: Argument, node: Any = None) -> Any:
@@ -25,18 +25,17 @@ class Base(Generic[Text]):
 
     async def _send_waiting(
         self,
-        name: str,
-        *arguments: Argument,
-        key: Data,
         seconds: float,
-        is_final: Callable[[Any], bool],
-        **given: Any,
+        topic: list[Argument],
+        call: list[Argument],
+        undoing: list[list[Argument]],
+        is_decided: Callable[[Any], bool] = bool,
     ) -> Any:
-        """The client's socket timeout would cut the wait short, so it is not used."""
-        until, session = now() + seconds, await self._sessions.current()
-        command = self._driver.command(f"EXPSET.{name}", *arguments)
-        place = self._driver.encode(key)
-        return await Waiter(session.budgets, place, command, is_final=is_final, **given).run(until)
+        """Waits by inbox, so that it takes no connection, and no socket timeout cuts it short."""
+        until, context, command = now() + seconds, self._context, self._driver.command
+        session, timeout = await context.session(), context.timeout()
+        ask = Ask(session, command(*topic), command(*call), timeout, until, is_decided)
+        return await context.ask(ask, [command(*each) for each in undoing])
 
     async def _primaries(self) -> list[Any]:
         return await self._driver.primaries()

@@ -1,11 +1,12 @@
 """The commands that change a set."""
 
+import uuid
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, Unpack
 
-from . import _replies as replies
-from ._arguments import (
+from .. import _replies as replies
+from .._arguments import (
     AddOptions,
     Argument,
     Data,
@@ -18,11 +19,10 @@ from ._arguments import (
     waiting_time,
     write_options,
 )
-from ._base import Base
-from ._budgets import Budget, admission, is_decided, mallow_arguments, wait_position
-from ._modes import operation
-from ._results import Admission, Entry, Text, Verdict
-from ._session.link import PATIENCE
+from .._budgets import Budget, admission, is_decided, mallow_arguments
+from .._modes import operation
+from .._results import Admission, Entry, Text, Verdict
+from .base import Base
 
 
 def _unix_seconds(time: datetime) -> str:
@@ -130,11 +130,12 @@ class Writes(Base[Text]):
         wait: timedelta | None = None,
     ) -> int | None:
         """Takes a lease, and returns its token or None. `lock` also renews and releases it."""
-        arguments = [key, member, seconds(ttl), holder, *options(maxcard=maxcard, value=value)]
+        arguments: list[Argument] = [key, member, seconds(ttl), holder]
+        arguments += options(maxcard=maxcard, value=value)
         if waits := waiting_time(wait):
-            token = await self._send_waiting(
-                "ACQUIRE", *arguments, key=key, seconds=waits, is_final=bool
-            )
+            topic: list[Argument] = ["acquire", key, member, holder]
+            call, release = ["EXPSET.ACQUIRE", *arguments], ["EXPSET.RELEASE", *topic[1:]]
+            token = await self._send_waiting(waits, topic, call, [release])
         else:
             token = await self._send("ACQUIRE", *arguments)
         return None if token is None else int(token)
@@ -200,18 +201,15 @@ class Writes(Base[Text]):
     ) -> Admission:
         """Passes all the budgets' limits and records the call in each, or records it in none."""
         budgets = list(budgets)
-        arguments = mallow_arguments(budgets, id=id, peek=peek, force=force)
-        if not (waits := waiting_time(wait)):
+        if (waits := waiting_time(wait)) and id is None:
+            id = uuid.uuid4().hex
+        arguments: list[Argument] = mallow_arguments(budgets, id=id, peek=peek, force=force)
+        if not waits or id is None:
             return admission(budgets, await self._send("MALLOW", *arguments))
-        reply = await self._send_waiting(
-            "MALLOW",
-            *arguments,
-            key=budgets[0].key,
-            seconds=waits,
-            is_final=is_decided,
-            wait_at=wait_position(budgets),
-            probe_every=None if id is None else PATIENCE,
-        )
+        topic: list[Argument] = ["mallow", budgets[0].key, id]
+        refunds: list[list[Argument]] = [["EXPSET.SETTLE", each.key, id, 0] for each in budgets]
+        call = ["EXPSET.MALLOW", *arguments]
+        reply = await self._send_waiting(waits, topic, call, refunds, is_decided)
         return admission(budgets, reply)
 
     @operation
