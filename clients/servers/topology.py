@@ -79,7 +79,8 @@ class Topology:
 
     async def await_replica(self) -> None:
         await _until_says(self.primary, "state=online", "INFO", "replication")
-        await self.primary.admin.send("INCR", "{b}:replicated")
+        for write in ("INCR", "DEL"):
+            await self.primary.admin.send(write, "{b}:replicated")
         await until("the replica", partial(self.primary.admin.send, "WAIT", 1, 100))
 
     async def fail_over(self) -> None:

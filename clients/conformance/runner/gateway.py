@@ -103,7 +103,7 @@ class Gateway:
                 driving(self.language, self.flavour, "bench") as driver,
             ):
                 *_, self.figures.cluster_connections = await self._load(driver, cluster)
-            await pair.primary.admin.send("DEL", "{b}:replicated", *_lock_keys())
+            await pair.primary.admin.send("DEL", *_lock_keys())
             await asyncio.sleep(expired_at + 1 - time.monotonic())
             self.figures.keys_left = await pair.primary.admin.send("DBSIZE")
 
