@@ -25,6 +25,10 @@ final class Block {
 
   void run(Expset sets, Request request, Consumer<Object> started) throws InterruptedException {
     try (Hold entered = enter(sets, request)) {
+      if (entered == null) {
+        started.accept(null);
+        return;
+      }
       boolean held = entered.isHeld();
       hold = entered;
       entered.onLost(cause -> lost.complete(null));
@@ -77,12 +81,23 @@ final class Block {
       request.ifGiven("rejoin", options::rejoin);
       request.ifGiven("maxcard", () -> options.maxCard(request.number("maxcard")));
       request.ifGiven("linger", () -> options.linger(request.duration("linger")));
+      request.ifGiven("timeout", () -> options.timeout(request.duration("timeout")));
       return sets.hold(key, request.text("member"), ttl, options);
     }
     var options = new LeaseOptions().value(request.text("value"));
     request.ifGiven("wait", () -> options.waitUpTo(request.duration("wait")));
     request.ifGiven("replicas", () -> options.replicas((int) request.number("replicas")));
-    return request.text("op").equals("lock")
+    request.ifGiven("at_least", () -> options.atLeast(request.duration("at_least")));
+    request.ifGiven("at_most", () -> options.atMost(request.duration("at_most")));
+    request.ifGiven("timeout", () -> options.timeout(request.duration("timeout")));
+    boolean locks = request.text("op").equals("lock");
+    if (request.has("try")) {
+      return (locks
+              ? sets.tryLock(key, request.text("member"), ttl, options)
+              : sets.trySemaphore(key, request.number("slots"), ttl, options))
+          .orElse(null);
+    }
+    return locks
         ? sets.lock(key, request.text("member"), ttl, options)
         : sets.semaphore(key, request.number("slots"), ttl, options);
   }

@@ -1,19 +1,33 @@
 import expset.Expset;
+import expset.ExpsetOptions;
 import expset.JedisExpset;
 import expset.LettuceExpset;
 import expset.SpringExpset;
+import io.lettuce.core.ClientOptions;
 import io.lettuce.core.RedisURI;
+import io.lettuce.core.SslOptions;
 import io.lettuce.core.api.StatefulRedisConnection;
+import io.lettuce.core.cluster.ClusterClientOptions;
 import io.lettuce.core.codec.StringCodec;
 import io.lettuce.core.output.IntegerOutput;
 import io.lettuce.core.protocol.CommandArgs;
 import io.lettuce.core.protocol.ProtocolKeyword;
 import io.lettuce.core.resource.ClientResources;
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.security.cert.CertificateFactory;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.TrustManagerFactory;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisPassword;
@@ -23,20 +37,29 @@ import org.springframework.data.redis.connection.lettuce.LettuceClientConfigurat
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
+import redis.clients.jedis.JedisClientConfig;
+import redis.clients.jedis.JedisCluster;
+import redis.clients.jedis.JedisSentinelPool;
 import redis.clients.jedis.RedisClient;
 import redis.clients.jedis.RedisClusterClient;
 import redis.clients.jedis.RedisSentinelClient;
 import redis.clients.jedis.UnifiedJedis;
 
-/**
- * A library's client with its default settings. {@code pipeline} sends ADDs without the package,
- * and counts the 1s.
- */
-record Client(Expset sets, Runnable library, Function<List<String[]>, Long> pipeline)
-    implements AutoCloseable {
+/** A library's client with its default settings, and the package on top of it. */
+final class Client implements AutoCloseable {
   private static final String HOST = "127.0.0.1";
   private static final String PRIMARY = "expset";
   private static final byte[] ADD = "EXPSET.ADD".getBytes(StandardCharsets.UTF_8);
+  private static final boolean OLDEST = Boolean.getBoolean("oldest");
+
+  private final List<Observed> observed = new CopyOnWriteArrayList<>();
+  private final ExpsetOptions options = new ExpsetOptions();
+  private final Request request;
+  private final String topology;
+  private final int port;
+  private Expset sets;
+  private Runnable library;
+  private Function<List<String[]>, Long> pipeline;
 
   private static final class EventLoops {
     static final ClientResources SHARED = ClientResources.create();
@@ -44,13 +67,46 @@ record Client(Expset sets, Runnable library, Function<List<String[]>, Long> pipe
 
   private record Keyword(byte[] getBytes) implements ProtocolKeyword {}
 
-  static Client connect(String flavour, Request request) {
-    return switch (flavour) {
-      case "jedis" -> jedis(request);
-      case "lettuce" -> lettuce(request);
-      case "spring" -> spring(request);
+  /** An event, as the protocol has it. */
+  record Observed(
+      String kind, String helper, String key, String member, Long waited, String node) {}
+
+  Client(String flavour, Request request) throws Exception {
+    this.request = request;
+    topology = request.text("topology");
+    port = (int) request.number("port");
+    request.ifGiven("default_timeout", () -> options.timeout(request.duration("default_timeout")));
+    if (request.has("observe")) {
+      options.observer(
+          event ->
+              observed.add(
+                  new Observed(
+                      event.kind().name().toLowerCase(Locale.ROOT),
+                      event.helper(),
+                      event.key(),
+                      event.member(),
+                      event.waited() == null ? null : event.waited().toMillis(),
+                      event.node())));
+    }
+    switch (flavour) {
+      case "jedis" -> jedis();
+      case "lettuce" -> lettuce();
+      case "spring" -> spring();
       default -> throw new IllegalArgumentException("unknown flavour " + flavour);
-    };
+    }
+  }
+
+  Expset sets() {
+    return sets;
+  }
+
+  List<Observed> observed() {
+    return observed;
+  }
+
+  /** Sends ADDs without the package, and counts the 1s. */
+  Function<List<String[]>, Long> pipeline() {
+    return pipeline;
   }
 
   @Override
@@ -59,79 +115,132 @@ record Client(Expset sets, Runnable library, Function<List<String[]>, Long> pipe
     library.run();
   }
 
-  private static Client jedis(Request request) {
-    var config =
-        DefaultJedisClientConfig.builder()
-            .user(request.text("username"))
-            .password(request.text("password"));
-    request.ifGiven("db", () -> config.database((int) request.number("db")));
-    request.ifGiven("timeout", () -> config.socketTimeoutMillis((int) request.number("timeout")));
-    var address = new HostAndPort(HOST, (int) request.number("port"));
-    UnifiedJedis client =
-        switch (request.text("topology")) {
+  @SuppressWarnings("deprecation") // The oldest Jedis has only these classes.
+  private void jedis() throws Exception {
+    var builder = jedisSettings().user(request.text("username")).password(request.text("password"));
+    request.ifGiven("db", () -> builder.database((int) request.number("db")));
+    JedisClientConfig config = builder.build();
+    JedisClientConfig sentinel =
+        jedisSettings().password(request.text("sentinel_password")).build();
+    var address = new HostAndPort(HOST, port);
+    if (OLDEST && topology.equals("sentinel")) {
+      var pool = new JedisSentinelPool(PRIMARY, Set.of(address), config, sentinel);
+      try (var jedis = pool.getResource()) {
+        jedis.ping();
+      }
+      sets = JedisExpset.create(pool, options);
+      library = pool::close;
+      return;
+    }
+    Object made =
+        switch (topology) {
           case "cluster" ->
-              RedisClusterClient.builder()
-                  .nodes(Set.of(address))
-                  .clientConfig(config.build())
-                  .build();
+              OLDEST
+                  ? (Object) new JedisCluster(Set.of(address), config)
+                  : (Object)
+                      RedisClusterClient.builder()
+                          .nodes(Set.of(address))
+                          .clientConfig(config)
+                          .build();
           case "sentinel" ->
               RedisSentinelClient.builder()
                   .masterName(PRIMARY)
                   .sentinels(Set.of(address))
-                  .clientConfig(config.build())
+                  .clientConfig(config)
+                  .sentinelClientConfig(sentinel)
                   .build();
           default ->
-              RedisClient.builder().hostAndPort(address).clientConfig(config.build()).build();
+              OLDEST
+                  ? Class.forName("redis.clients.jedis.JedisPooled")
+                      .getConstructor(HostAndPort.class, JedisClientConfig.class)
+                      .newInstance(address, config)
+                  : RedisClient.builder().hostAndPort(address).clientConfig(config).build();
         };
+    var client = (UnifiedJedis) made;
     client.ping();
-    return new Client(
-        JedisExpset.create(client),
-        client::close,
+    sets = JedisExpset.create(client, options);
+    library = client::close;
+    pipeline =
         batch -> {
-          try (var pipeline = client.pipelined()) {
+          try (var commands = client.pipelined()) {
             var replies =
-                batch.stream().map(words -> pipeline.sendCommand(() -> ADD, words)).toList();
-            pipeline.sync();
+                batch.stream().map(words -> commands.sendCommand(() -> ADD, words)).toList();
+            commands.sync();
             return replies.stream().filter(reply -> reply.get().equals(1L)).count();
           }
-        });
+        };
   }
 
-  private static Client lettuce(Request request) {
-    int port = (int) request.number("port");
-    var builder =
-        request.text("topology").equals("sentinel")
-            ? RedisURI.Builder.sentinel(HOST, port, PRIMARY)
-            : RedisURI.Builder.redis(HOST, port);
-    request.ifGiven("db", () -> builder.withDatabase((int) request.number("db")));
-    request.ifGiven("timeout", () -> builder.withTimeout(request.duration("timeout")));
-    request.ifGiven(
-        "password",
-        () ->
-            builder.withAuthentication(
-                Objects.requireNonNullElse(request.text("username"), "default"),
-                request.text("password")));
-    RedisURI uri = builder.build();
-    if (request.text("topology").equals("cluster")) {
+  @SuppressWarnings("deprecation")
+  private DefaultJedisClientConfig.Builder jedisSettings()
+      throws GeneralSecurityException, IOException {
+    var builder = DefaultJedisClientConfig.builder();
+    request.ifGiven("timeout", () -> builder.socketTimeoutMillis((int) request.number("timeout")));
+    if (request.has("ca")) {
+      KeyStore store = KeyStore.getInstance(KeyStore.getDefaultType());
+      store.load(null);
+      try (var file = new FileInputStream(request.text("ca"))) {
+        store.setCertificateEntry(
+            "ca", CertificateFactory.getInstance("X.509").generateCertificate(file));
+      }
+      var trust = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
+      trust.init(store);
+      SSLContext context = SSLContext.getInstance("TLS");
+      context.init(null, trust.getTrustManagers(), null);
+      builder.ssl(true).sslSocketFactory(context.getSocketFactory());
+    }
+    return builder;
+  }
+
+  private void lettuce() {
+    var builder = RedisURI.Builder.redis(HOST, port);
+    if (topology.equals("sentinel")) {
+      var sentinel = RedisURI.Builder.redis(HOST, port).withSsl(request.has("ca"));
+      request.ifGiven(
+          "sentinel_password",
+          () -> sentinel.withPassword(request.text("sentinel_password").toCharArray()));
+      builder = RedisURI.builder().withSentinel(sentinel.build()).withSentinelMasterId(PRIMARY);
+    }
+    if (request.has("db")) {
+      builder.withDatabase((int) request.number("db"));
+    }
+    if (request.has("timeout")) {
+      builder.withTimeout(request.duration("timeout"));
+    }
+    if (request.has("password")) {
+      builder.withAuthentication(
+          Objects.requireNonNullElse(request.text("username"), "default"),
+          request.text("password"));
+    }
+    RedisURI uri = builder.withSsl(request.has("ca")).build();
+    if (topology.equals("cluster")) {
       var client = io.lettuce.core.cluster.RedisClusterClient.create(EventLoops.SHARED, uri);
+      request.ifGiven(
+          "ca", () -> client.setOptions(ClusterClientOptions.builder(trusting()).build()));
       client.connect().sync().ping();
-      return new Client(LettuceExpset.create(client), client::shutdown, null);
+      sets = LettuceExpset.create(client, options);
+      library = client::shutdown;
+      return;
     }
     var client = io.lettuce.core.RedisClient.create(EventLoops.SHARED, uri);
+    request.ifGiven("ca", () -> client.setOptions(trusting()));
     var connection = client.connect();
     connection.sync().ping();
-    return new Client(
-        LettuceExpset.create(client, uri), client::shutdown, batch -> pipeline(connection, batch));
+    sets = LettuceExpset.create(client, uri, options);
+    library = client::shutdown;
+    pipeline = batch -> count(connection, batch);
   }
 
-  private static Client spring(Request request) {
-    int port = (int) request.number("port");
+  private void spring() {
     RedisConfiguration servers =
-        switch (request.text("topology")) {
+        switch (topology) {
           case "cluster" -> new RedisClusterConfiguration(List.of(HOST + ":" + port));
           case "sentinel" -> new RedisSentinelConfiguration(PRIMARY, Set.of(HOST + ":" + port));
           default -> new RedisStandaloneConfiguration(HOST, port);
         };
+    if (servers instanceof RedisSentinelConfiguration sentinels) {
+      sentinels.setSentinelPassword(RedisPassword.of(request.text("sentinel_password")));
+    }
     request.ifGiven(
         "db",
         () ->
@@ -142,23 +251,30 @@ record Client(Expset sets, Runnable library, Function<List<String[]>, Long> pipe
     credentials.setPassword(RedisPassword.of(request.text("password")));
     var settings = LettuceClientConfiguration.builder().clientResources(EventLoops.SHARED);
     request.ifGiven("timeout", () -> settings.commandTimeout(request.duration("timeout")));
+    request.ifGiven("ca", () -> settings.clientOptions(trusting()).useSsl());
     var factory = new LettuceConnectionFactory(servers, settings.build());
     factory.afterPropertiesSet();
     try (var connection = factory.getConnection()) {
       connection.ping();
     }
-    return new Client(
-        SpringExpset.create(factory),
-        factory::destroy,
+    sets = SpringExpset.create(factory, options);
+    library = factory::destroy;
+    pipeline =
         batch -> {
           try (var connection =
               ((io.lettuce.core.RedisClient) factory.getRequiredNativeClient()).connect()) {
-            return pipeline(connection, batch);
+            return count(connection, batch);
           }
-        });
+        };
   }
 
-  private static long pipeline(
+  private ClientOptions trusting() {
+    return ClientOptions.builder()
+        .sslOptions(SslOptions.builder().trustManager(new File(request.text("ca"))).build())
+        .build();
+  }
+
+  private static long count(
       StatefulRedisConnection<String, String> connection, List<String[]> batch) {
     connection.setAutoFlushCommands(false);
     var replies =

@@ -9,17 +9,28 @@ import expset.FeedPosition;
 import expset.Listing;
 import expset.Page;
 import expset.ScanOptions;
+import expset.Waiter;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalLong;
-import java.util.stream.Collectors;
 
 /** Calls a command's typed method. */
 final class Commands {
   private record EntryReply(String member, long ttl, String value) {}
 
   private record RuleReply(long number, String feed, String stream, List<String> links) {}
+
+  private record WaiterReply(
+      String command,
+      String member,
+      String holder,
+      String value,
+      Long maxcard,
+      String id,
+      Long amount,
+      long waited,
+      long remaining) {}
 
   private Commands() {}
 
@@ -37,12 +48,10 @@ final class Commands {
       case "displace" ->
           sets.addDisplacing(key, member, request.duration("ttl"), conditions(request, true))
               .orElse(null);
-      case "madd" -> {
-        var ttls = new Request(request.json().getAsJsonObject("ttls"));
-        yield sets.madd(
-            key,
-            ttls.json().keySet().stream().collect(Collectors.toMap(name -> name, ttls::duration)));
-      }
+      case "madd" -> sets.madd(key, request.map("ttls", Request::duration));
+      case "waiters" ->
+          (request.has("count") ? sets.waiters(key, request.number("count")) : sets.waiters(key))
+              .stream().map(Commands::waiter).toList();
       case "update" -> sets.update(key, member, request.text("value"));
       case "get" -> sets.get(key, member).orElse(null);
       case "mget" ->
@@ -57,7 +66,7 @@ final class Commands {
             request.has("wait")
                 ? sets.acquire(key, member, ttl, holder, options, request.duration("wait"))
                 : sets.acquire(key, member, ttl, holder, options);
-        yield token.isPresent() ? token.getAsLong() : null;
+        yield nullable(token);
       }
       case "release" -> sets.release(key, member, request.text("holder"));
       case "holders" -> sets.holders(key, member);
@@ -149,6 +158,23 @@ final class Commands {
               .orElse(null);
       default -> throw new IllegalArgumentException("unknown command " + request.text("name"));
     };
+  }
+
+  private static WaiterReply waiter(Waiter waiter) {
+    return new WaiterReply(
+        waiter.command(),
+        waiter.member().orElse(null),
+        waiter.holder().orElse(null),
+        waiter.value().orElse(null),
+        nullable(waiter.maxCard()),
+        waiter.id().orElse(null),
+        nullable(waiter.amount()),
+        Request.millis(waiter.waited()),
+        Request.millis(waiter.remaining()));
+  }
+
+  private static Long nullable(OptionalLong number) {
+    return number.isPresent() ? number.getAsLong() : null;
   }
 
   private static Object mallow(Expset sets, Request request) throws InterruptedException {

@@ -5,13 +5,17 @@ import expset.Expset;
 import expset.HoldLostException;
 import expset.HoldRefusedException;
 import expset.ModuleNotLoadedException;
-import expset.NoFeedException;
+import expset.NotReplicatedException;
 import expset.Reservation;
+import expset.ReserveOptions;
+import expset.UnavailableException;
+import expset.WhenDown;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
-import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -83,15 +87,16 @@ public final class Driver {
 
   private Object perform(Request request, long id, Object of) throws Exception {
     switch (request.text("op")) {
-      case "connect" -> things.put(id, Client.connect(flavour, request));
+      case "connect" -> things.put(id, new Client(flavour, request));
       case "watch" -> things.put(id, new View(sets(of), request));
       case "holds" -> things.put(id, Bulk.holds(sets(of), request));
-      case "watches" -> things.put(id, Bulk.watches(sets(of), request));
+      case "watches" -> things.put(id, new Bulk.Watches(sets(of), request));
+      case "waiters" -> things.put(id, Bulk.waiters(sets(of), request));
       case "close" -> ((AutoCloseable) of).close();
       case "lost" -> ((Block) of).lost.get();
       case "set" -> ((Block) of).hold.setValue(request.text("value"));
       case "leave" -> ((Block) of).leave(request.has("fail"));
-      case "settle" -> ((Reservation) of).settle(request.text("key"), request.number("amount"));
+
       case "cancel" -> cancel(running.get(request.number("of")));
       default -> {
         return query(request, id, of);
@@ -108,19 +113,26 @@ public final class Driver {
       case "reserve" -> reserve(sets(of), request, id);
       case "view" -> ((View) of).describe();
       case "tally" -> ((Supplier<?>) of).get();
+      case "observed" -> List.copyOf(((Client) of).observed());
+      case "delays" -> ((Bulk.Watches) of).delays();
+      case "settle" ->
+          request.has("amounts")
+              ? ((Reservation) of).settle(request.map("amounts", Request::number))
+              : ((Reservation) of).settle(request.text("key"), request.number("amount"));
       case "renew" -> Bulk.renew((Client) of, request);
-      case "memory" -> {
-        System.gc();
-        yield Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory();
-      }
       default -> throw new IllegalArgumentException("unknown op " + request.text("op"));
     };
   }
 
   private Object reserve(Expset sets, Request request, long id) throws InterruptedException {
-    Reservation reservation =
-        sets.reserve(
-            request.budgets(), request.has("wait") ? request.duration("wait") : Duration.ZERO);
+    var options = new ReserveOptions();
+    request.ifGiven("wait", () -> options.waitUpTo(request.duration("wait")));
+    request.ifGiven("timeout", () -> options.timeout(request.duration("timeout")));
+    request.ifGiven(
+        "when_down",
+        () ->
+            options.whenDown(WhenDown.valueOf(request.text("when_down").toUpperCase(Locale.ROOT))));
+    Reservation reservation = sets.reserve(request.budgets(), options);
     things.put(id, reservation);
     var limits =
         reservation.limits().stream()
@@ -135,6 +147,8 @@ public final class Driver {
     return Map.of(
         "allowed",
         reservation.allowed(),
+        "checked",
+        reservation.checked(),
         "retry",
         Request.millis(reservation.retryAfter()),
         "limits",
@@ -162,8 +176,10 @@ public final class Driver {
             "lost",
             InterruptedException.class,
             "cancelled",
-            NoFeedException.class,
-            "no-feed",
+            UnavailableException.class,
+            "unavailable",
+            NotReplicatedException.class,
+            "replicas",
             ModuleNotLoadedException.class,
             "no-module")
         .getOrDefault(failure.getClass(), "other");

@@ -7,9 +7,11 @@ import expset.Limit;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 
 /** The fields of a request, and the protocol's way of writing times. */
@@ -38,6 +40,13 @@ record Request(JsonObject json) {
     return json.getAsJsonArray(name).asList().stream().map(read).toList();
   }
 
+  <T> Map<String, T> map(String name, BiFunction<Request, String, T> read) {
+    var fields = new Request(json.getAsJsonObject(name));
+    Map<String, T> map = new LinkedHashMap<>();
+    fields.json.keySet().forEach(field -> map.put(field, read.apply(fields, field)));
+    return map;
+  }
+
   String[] texts(String name) {
     return list(name, JsonElement::getAsString).toArray(String[]::new);
   }
@@ -57,7 +66,12 @@ record Request(JsonObject json) {
               return new Limit(pair.get(0).getAsLong(), Duration.ofMillis(pair.get(1).getAsLong()));
             });
     long amount = has("weight") ? number("weight") : has("cost") ? number("cost") : 1;
-    return new Budget(text("key"), has("weight"), amount, limits);
+    return new Budget(
+        text("key"),
+        has("weight"),
+        amount,
+        limits,
+        Optional.ofNullable(has("op") ? null : text("name")));
   }
 
   List<Budget> budgets() {

@@ -17,8 +17,8 @@ final class View implements AutoCloseable {
   View(Expset sets, Request request) throws InterruptedException {
     String key = request.text("key");
     watch =
-        request.has("feed")
-            ? sets.watch(key, request.text("feed"), this::note)
+        request.has("timeout")
+            ? sets.watch(key, this::note, request.duration("timeout"))
             : sets.watch(key, this::note);
   }
 

@@ -4,7 +4,6 @@ import java.time.Instant;
 
 /** The options of {@code add}, {@code addAt}, {@code touch} and {@code acquire}. */
 public final class AddOptions extends Options {
-  boolean trims;
 
   /** Only if the member is not live. */
   public AddOptions nx() {
@@ -38,7 +37,7 @@ public final class AddOptions extends Options {
 
   /** With {@link #maxCard}, displaces the member that is due soonest, in place of refusing. */
   public AddOptions trim() {
-    trims = true;
+
     put("TRIM");
     return this;
   }

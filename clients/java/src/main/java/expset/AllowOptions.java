@@ -2,6 +2,7 @@ package expset;
 
 /** The options of {@code allow} and {@code mallow}. */
 public final class AllowOptions extends Options {
+  String id;
 
   /** Gives the verdict, and records nothing. */
   public AllowOptions peek() {
@@ -16,8 +17,9 @@ public final class AllowOptions extends Options {
   }
 
   /** Names the call, so that it can be settled, and a repeat is charged once. */
-  public AllowOptions id(String id) {
-    put("ID", id);
+  public AllowOptions id(String name) {
+    put("ID", name);
+    id = name;
     return this;
   }
 }

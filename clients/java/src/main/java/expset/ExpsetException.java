@@ -4,7 +4,7 @@ package expset;
 public class ExpsetException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
-  ExpsetException(String message, Throwable cause) {
+  public ExpsetException(String message, Throwable cause) {
     super(message, cause);
   }
 }

@@ -4,7 +4,7 @@ package expset;
 public final class HoldLostException extends ExpsetException {
   private static final long serialVersionUID = 1;
 
-  HoldLostException(String message, Throwable cause) {
+  public HoldLostException(String message, Throwable cause) {
     super(message, cause);
   }
 }

@@ -1,15 +1,18 @@
 package expset;
 
+import expset.internal.Terms;
 import java.time.Duration;
+import java.util.Objects;
 
 /** The options of {@link Expset#hold}. */
 public final class HoldOptions {
-  boolean nx;
-  boolean rejoin;
-  Long maxCard;
-  String value;
-  String holder;
-  Duration linger;
+  private boolean nx;
+  private boolean rejoin;
+  private Long maxCard;
+  private String value;
+  private String holder;
+  private Duration linger = Duration.ZERO;
+  private Duration timeout;
 
   /** Refuses if the member is live. */
   public HoldOptions nx() {
@@ -29,7 +32,7 @@ public final class HoldOptions {
     return this;
   }
 
-  /** Names the holder, in place of a random name. */
+  /** Names the holder, in place of a name that is made up. */
   public HoldOptions holder(String name) {
     holder = name;
     return this;
@@ -37,10 +40,7 @@ public final class HoldOptions {
 
   /** Keeps the member that long after closing, so that a quick return is no leave and join. */
   public HoldOptions linger(Duration time) {
-    if (time.isNegative() || time.getSeconds() >= 1_000_000_000) {
-      throw new IllegalArgumentException("linger must be from 0 to under 10^9 seconds: " + time);
-    }
-    linger = time.isZero() ? null : time;
+    linger = Options.ttl("linger", time);
     return this;
   }
 
@@ -48,5 +48,28 @@ public final class HoldOptions {
   public HoldOptions rejoin() {
     rejoin = true;
     return this;
+  }
+
+  /** How long it tries to reach the server. */
+  public HoldOptions timeout(Duration time) {
+    timeout = Options.positive("timeout", time);
+    return this;
+  }
+
+  Terms terms(String key, String member, Duration ttl, Duration usualTimeout) {
+    String name = Objects.requireNonNullElseGet(holder, Terms::newHolder);
+    var entrance = new Terms.Entrance(nx, Duration.ZERO, 0);
+    var stay = new Terms.Stay(rejoin, linger, Duration.ZERO, Expset.FOREVER);
+    return new Terms(
+        "hold",
+        key,
+        member,
+        name,
+        ttl,
+        value,
+        maxCard,
+        Objects.requireNonNullElse(timeout, usualTimeout),
+        entrance,
+        stay);
   }
 }

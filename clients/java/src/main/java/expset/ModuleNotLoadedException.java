@@ -4,7 +4,7 @@ package expset;
 public final class ModuleNotLoadedException extends ExpsetException {
   private static final long serialVersionUID = 1;
 
-  ModuleNotLoadedException(String reply, Throwable cause) {
-    super("the server needs the expset module, version 0.3.0 or later: " + reply, cause);
+  public ModuleNotLoadedException(String reply, Throwable cause) {
+    super("the server needs the expset module, version 0.4.0 or later: " + reply, cause);
   }
 }

@@ -1,18 +1,16 @@
 package expset;
 
+import expset.internal.Charge;
 import java.time.Duration;
 import java.util.Collections;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
+import java.util.StringJoiner;
+import java.util.concurrent.CompletableFuture;
 
-/**
- * The outcome of {@link Expset#reserve}. If it is allowed, every budget was charged, and otherwise
- * none.
- */
+/** The outcome of {@link Expset#reserve}. Every budget was charged, or else none. */
 public final class Reservation {
   private final Charge charge;
   private final MultiVerdict verdict;
@@ -25,6 +23,11 @@ public final class Reservation {
   /** Whether the call may go ahead. */
   public boolean allowed() {
     return verdict.allowed();
+  }
+
+  /** False if {@link WhenDown} decided. Then it has no limits, and settling it does nothing. */
+  public boolean checked() {
+    return !limits().isEmpty();
   }
 
   /** Zero if it is allowed, and {@link Expset#FOREVER} if it never can be. */
@@ -42,43 +45,59 @@ public final class Reservation {
     return charge.id;
   }
 
-  /**
-   * {@code RateLimit}, {@code RateLimit-Policy}, and on a refusal that can pass later {@code
-   * Retry-After}. Limits are named by their place, so no key shows.
-   */
+  /** {@code RateLimit}, {@code RateLimit-Policy}, and if waiting helps {@code Retry-After}. */
   public Map<String, String> headers() {
     Map<String, String> headers = new LinkedHashMap<>();
-    headers.put(
-        "RateLimit-Policy",
-        eachLimit(
-            usage -> ";q=" + usage.limit().amount() + ";w=" + seconds(usage.limit().window())));
-    headers.put(
-        "RateLimit",
-        eachLimit(
-            usage ->
-                ";r="
-                    + usage.remaining()
-                    + (usage.resetAfter().equals(Expset.FOREVER)
-                        ? ""
-                        : ";t=" + seconds(usage.resetAfter()))));
+    if (checked()) {
+      var policies = new StringJoiner(", ");
+      var rooms = new StringJoiner(", ");
+      Iterator<Usage> usages = limits().iterator();
+      for (int budget = 0; budget < charge.budgets.size(); budget++) {
+        for (int i = 0; i < charge.budgets.get(budget).limits().size(); i++) {
+          Usage usage = usages.next();
+          Duration window = usage.limit().window();
+          Duration next = usage.nextAfter().equals(Expset.FOREVER) ? window : usage.nextAfter();
+          policies.add(name(budget, i) + ";q=" + usage.limit().amount() + ";w=" + seconds(window));
+          rooms.add(name(budget, i) + ";r=" + usage.remaining() + ";t=" + seconds(next));
+        }
+      }
+      headers.put("RateLimit-Policy", policies.toString());
+      headers.put("RateLimit", rooms.toString());
+    }
     if (!allowed() && !retryAfter().equals(Expset.FOREVER)) {
-      headers.put("Retry-After", Long.toString(seconds(retryAfter())));
+      headers.put("Retry-After", Long.toString(Math.max(1, seconds(retryAfter()))));
     }
     return Collections.unmodifiableMap(headers);
   }
 
   /** Replaces what one budget was charged with what the call really used. 0 is a refund. */
-  public void settle(String key, long amount) throws InterruptedException {
-    if (!allowed()) {
-      throw new IllegalStateException("the reservation was refused, so nothing was charged");
-    }
-    charge.settle(key, amount);
+  public boolean settle(String key, long amount) throws InterruptedException {
+    return settle(Map.of(key, amount));
   }
 
-  private String eachLimit(Function<Usage, String> parameters) {
-    return IntStream.range(0, limits().size())
-        .mapToObj(i -> "\"limit-" + (i + 1) + "\"" + parameters.apply(limits().get(i)))
-        .collect(Collectors.joining(", "));
+  /** Settles several, and an interrupt stops none. True if every budget still had the call. */
+  public boolean settle(Map<String, Long> amounts) throws InterruptedException {
+    return wasCharged() && charge.settle(amounts).await();
+  }
+
+  public CompletableFuture<Boolean> settleAsync(Map<String, Long> amounts) {
+    return wasCharged()
+        ? charge.settle(amounts).future(found -> found)
+        : CompletableFuture.completedFuture(false);
+  }
+
+  private boolean wasCharged() {
+    if (checked() && !allowed()) {
+      throw new IllegalStateException("the reservation was refused, so nothing was charged");
+    }
+    return checked();
+  }
+
+  private String name(int index, int limit) {
+    Budget budget = charge.budgets.get(index);
+    String name =
+        budget.name().orElse("budget" + (index + 1)).replace("\\", "\\\\").replace("\"", "\\\"");
+    return '"' + name + (budget.limits().size() > 1 ? "-" + (limit + 1) : "") + '"';
   }
 
   private static long seconds(Duration time) {

@@ -1,13 +1,12 @@
 package expset;
 
-import io.lettuce.core.RedisClient;
-import io.lettuce.core.cluster.RedisClusterClient;
-import io.lettuce.core.codec.ByteArrayCodec;
+import expset.internal.SpringJedis;
+import expset.internal.SpringLettuce;
+import org.springframework.data.redis.connection.DecoratedRedisConnection;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
-import redis.clients.jedis.UnifiedJedis;
 
 /** Makes an {@link Expset} on top of Spring Data Redis. */
 public final class SpringExpset {
@@ -15,43 +14,32 @@ public final class SpringExpset {
 
   /** Takes a started {@code LettuceConnectionFactory} or {@code JedisConnectionFactory}. */
   public static Expset create(RedisConnectionFactory factory) {
+    return create(factory, new ExpsetOptions());
+  }
+
+  public static Expset create(RedisConnectionFactory factory, ExpsetOptions options) {
     if (factory instanceof LettuceConnectionFactory lettuce) {
-      return OnLettuce.create(lettuce);
+      LettuceExpset.checkVersion();
+      return new Expset(SpringLettuce.library(lettuce), options);
     }
     if (factory instanceof JedisConnectionFactory jedis) {
-      return OnJedis.create(jedis);
+      JedisExpset.checkVersion();
+      return new Expset(SpringJedis.library(jedis), options);
     }
     throw new IllegalArgumentException(
-        "expset needs a LettuceConnectionFactory or a JedisConnectionFactory, not "
-            + factory.getClass().getName());
+        "expset cannot use a "
+            + factory.getClass().getName()
+            + ". Add io.lettuce:lettuce-core, and give expset a LettuceConnectionFactory or a"
+            + " LettuceExpset.create(client, uri) for the same server");
   }
 
-  // A class for each library, so that the other need not be on the class path.
-  private static final class OnLettuce {
-    static Expset create(LettuceConnectionFactory factory) {
-      if (factory.getRequiredNativeClient() instanceof RedisClusterClient cluster) {
-        return LettuceExpset.create(cluster);
-      }
-      var client = (RedisClient) factory.getRequiredNativeClient();
-      var sentinel = factory.getSentinelConfiguration();
-      return new Expset(
-          new LettuceServer(
-              () -> client.connect(ByteArrayCodec.INSTANCE),
-              client::connectSentinel,
-              sentinel == null ? null : sentinel.getMaster().getName()));
-    }
-  }
-
-  private static final class OnJedis {
-    static Expset create(JedisConnectionFactory factory) {
-      try (RedisConnection connection = factory.getConnection()) {
-        if (connection.getNativeConnection() instanceof UnifiedJedis client) {
-          return JedisExpset.create(client);
-        }
-      }
-      throw new IllegalArgumentException(
-          "this JedisConnectionFactory is not built on a UnifiedJedis: use a newer Spring Data"
-              + " Redis, or Lettuce");
-    }
+  /**
+   * Sends a command on a connection of Spring's on Lettuce. In a pipeline or a transaction it
+   * returns null, and the typed reply is among their results.
+   */
+  public static <T> T execute(RedisConnection connection, Command<T> command) {
+    return connection instanceof DecoratedRedisConnection decorated
+        ? execute(decorated.getDelegate(), command)
+        : SpringLettuce.execute(connection, command.request, command.read);
   }
 }

@@ -12,11 +12,16 @@ import java.nio.charset.StandardCharsets;
  */
 public final class Text {
   private static final int ESCAPE = 0xDC00;
+  private static final int REPLACEMENT = 0xFFFD;
 
   private Text() {}
 
   /** The string that stands for these bytes. */
   public static String of(byte[] bytes) {
+    String plain = new String(bytes, StandardCharsets.UTF_8);
+    if (plain.indexOf(REPLACEMENT) < 0) {
+      return plain;
+    }
     CharsetDecoder decoder = StandardCharsets.UTF_8.newDecoder();
     ByteBuffer in = ByteBuffer.wrap(bytes);
     CharBuffer out = CharBuffer.allocate(bytes.length);
@@ -28,7 +33,7 @@ public final class Text {
 
   /** The bytes that this string stands for. */
   public static byte[] bytes(String text) {
-    if (text.codePoints().noneMatch(Text::isSurrogate)) {
+    if (!hasSurrogate(text)) {
       return text.getBytes(StandardCharsets.UTF_8);
     }
     var out = new ByteArrayOutputStream();
@@ -42,6 +47,15 @@ public final class Text {
       }
     }
     return out.toByteArray();
+  }
+
+  private static boolean hasSurrogate(String text) {
+    for (int i = 0; i < text.length(); i++) {
+      if (isSurrogate(text.charAt(i))) {
+        return true;
+      }
+    }
+    return false;
   }
 
   private static boolean isSurrogate(int point) {

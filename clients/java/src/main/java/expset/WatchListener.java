@@ -1,6 +1,5 @@
 package expset;
 
-import java.lang.System.Logger.Level;
 import java.util.Map;
 import java.util.Optional;
 
@@ -14,15 +13,13 @@ public interface WatchListener {
   void onChange(Change change);
 
   /**
-   * The members at the start. It is called once, before any change, on the thread that opens the
-   * watch.
+   * The members at the start. It is called once, before any change and before the watch is
+   * returned.
    */
   default void onSnapshot(Map<String, Optional<String>> members) {}
 
-  /** The watch may be out of date, and goes on trying. By default this logs a warning. */
-  default void onTrouble(ExpsetException trouble) {
-    Background.LOG.log(Level.WARNING, "a watch is out of date: {0}", trouble.getMessage());
-  }
+  /** The watch may be out of date, and goes on trying. It is logged too. */
+  default void onTrouble(ExpsetException trouble) {}
 
   /** The watch is right again, and what it missed has been given as changes. */
   default void onRecovery() {}
