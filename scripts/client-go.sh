@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: client-go.sh build [bench] | check | package FOLDER
-# `build` makes the conformance driver: under the race detector or, for the benchmark, optimised.
-# `check` lints and tests the package, then installs it elsewhere and runs its README's example.
+# `build` makes the conformance driver, on the oldest and the newest go-redis or, for the benchmark, optimised.
+# `check` lints and tests the package on both, then installs it elsewhere and runs its README's example.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/client-tools.sh
@@ -9,18 +9,33 @@ source scripts/client-tools.sh
 
 scripts/deps.sh go
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
-export GOWORK=off
+export GOWORK=off GOGC=400
+export EXPSET_MODULE=${EXPSET_MODULE:-$PWD/target/release/libexpset.so}
 
-# Most of the time goes into compiling the standard library and go-redis. So every step shares one
-# build of them, which is not optimised, and the compiler collects its garbage less often.
-checked() { GOGC=400 go "$1" -race -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' "${@:2}"; }
+# go.mod names the oldest. This one needs Go 1.26, which an older Go fetches by itself.
+newest_library=github.com/redis/go-redis/v9@v9.24.1
+newest_modules=$tools/go/newest.mod
+
+prepare() {
+    mkdir -p "$tools/go"
+    cp clients/go/go.mod "$newest_modules"
+    cp clients/go/go.sum "${newest_modules%.mod}.sum"
+    go -C clients/go get -modfile="$newest_modules" "$newest_library" 2> >(grep -v '^go: \(added\|upgraded\)' >&2)
+}
+
+# Most of the time goes into compiling the standard library and go-redis. So all steps share one
+# build of them, under the race detector and not optimised.
+checked() { go "$1" -race -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' "${@:2}"; }
+oldest() { (cd clients/go && checked "$@"); }
+newest() { oldest "$1" -modfile="$newest_modules" "${@:2}"; }
 
 build() {
-    cd clients/go
+    prepare
     if [[ ${1:-} == bench ]]; then
-        go build -o "$tools/go/driver" ./conformance
+        go -C clients/go build -modfile="$newest_modules" -o "$tools/go/driver-bench" ./conformance
     else
-        checked build -o "$tools/go/driver-race" ./conformance
+        oldest build -o "$tools/go/driver-oldest" ./conformance
+        newest build -o "$tools/go/driver-newest" ./conformance
     fi
 }
 
@@ -47,22 +62,21 @@ run_example() {
 check() {
     outside=$(mktemp -d)
     trap 'rm -rf "$outside"' EXIT
+    prepare
 
     step "Go: lint"
     diff /dev/null <(gofmt -d clients/go 2>&1)
-    (cd clients/go && checked vet ./...)
+    oldest vet ./...
 
-    step "Go: tests"
-    (cd clients/go && checked test -vet=off -c -o "$outside/tests")
-    scripts/with-server.sh "$outside/tests" -test.timeout 2m
+    for library in oldest newest; do
+        step "Go: tests, on the $library go-redis"
+        "$library" test -vet=off -count=1 -timeout 3m . ./expsettest
+    done
 
     step "Go: the archive, installed elsewhere"
     package "$outside"
     tar -xzf "$outside"/*.tar.gz -C "$outside"
     run_example "$outside/go"
-
-    step "Go: the source folder, installed elsewhere"
-    run_example "$PWD/clients/go"
 }
 
 case ${1:-} in

@@ -2,190 +2,182 @@ package expset
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"os"
+	"sync"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
+const longestReplication = 5 * time.Second
+
 // Hold adds a member under a holder of its own, and renews it until [Hold.Release]. Several holds
-// can share a member. It takes [Value], [Holder], [Linger] and [Rejoin]. With [NX] or [MaxCard] it
-// can fail with [ErrRefused].
-func (c *Client) Hold(ctx context.Context, key, member string, ttl time.Duration, options ...Option) (*Hold, error) {
-	if err := checkOptions("Hold", options, "NX", "MAXCARD", "VALUE", "HOLDER", "LINGER", "REJOIN"); err != nil {
-		return nil, err
-	}
-	return c.enter(ctx, key, member, ttl, options, (*entrance).add)
+// can share a member. It takes [Value], [Holder], [Linger], [Rejoin] and [Timeout]. With [NX] or
+// [MaxCard] it can fail with [ErrRefused].
+func (c *Client) Hold(ctx context.Context, key, member string, ttl time.Duration, options ...HoldOption) (*Hold, error) {
+	return c.enter(ctx, &Hold{helper: "hold", key: key, member: member, ttl: ttl}, unwrap(options))
 }
 
 // Lock takes the lease on a name, with a fencing token, and renews it until [Hold.Release]. It
-// fails with [ErrRefused] if the name is taken. It takes [Wait], [Value] and [Replicas].
-func (c *Client) Lock(ctx context.Context, key, name string, ttl time.Duration, options ...Option) (*Hold, error) {
-	if err := checkOptions("Lock", options, "WAIT", "VALUE", "REPLICAS"); err != nil {
-		return nil, err
-	}
-	return c.enter(ctx, key, name, ttl, options, (*entrance).acquire)
+// fails with [ErrRefused] if the name is taken. It takes [Wait], [Value], [Replicas], [AtLeast],
+// [AtMost] and [Timeout].
+func (c *Client) Lock(ctx context.Context, key, name string, ttl time.Duration, options ...LockOption) (*Hold, error) {
+	return c.enter(ctx, &Hold{helper: "lock", key: key, member: name, ttl: ttl}, unwrap(options))
 }
 
-// Semaphore is like Lock, for one of a number of slots.
-func (c *Client) Semaphore(ctx context.Context, key string, slots int64, ttl time.Duration, options ...Option) (*Hold, error) {
-	if err := checkOptions("Semaphore", options, "WAIT", "VALUE", "REPLICAS"); err != nil {
-		return nil, err
-	}
-	return c.enter(ctx, key, rand.Text(), ttl, append([]Option{MaxCard(slots)}, options...), (*entrance).acquire)
+// Semaphore is like Lock, for one of a number of slots. It takes neither AtLeast nor AtMost.
+func (c *Client) Semaphore(ctx context.Context, key string, slots int64, ttl time.Duration, options ...SemaphoreOption) (*Hold, error) {
+	name := defaultHolder()
+	return c.enter(ctx, &Hold{helper: "semaphore", key: key, member: name, ttl: ttl},
+		append(unwrap(options), named("MAXCARD", slots), named("HOLDER", name)))
 }
 
-// An entrance is a hold that is being taken.
-type entrance struct {
-	*Hold
-	options []Option
-	trip    *trip
-	granted atomic.Bool
+// TryLock is Lock, but tells of a refusal by ok and not by an error.
+func (c *Client) TryLock(ctx context.Context, key, name string, ttl time.Duration, options ...LockOption) (lock *Hold, ok bool, err error) {
+	return tried(c.Lock(ctx, key, name, ttl, options...))
 }
 
-// A grant is the server's yes, to a write that was sent at some moment.
-type grant struct {
-	token int64
-	sent  moment
+// TrySemaphore is Semaphore, but tells of a refusal by ok and not by an error.
+func (c *Client) TrySemaphore(ctx context.Context, key string, slots int64, ttl time.Duration, options ...SemaphoreOption) (slot *Hold, ok bool, err error) {
+	return tried(c.Semaphore(ctx, key, slots, ttl, options...))
 }
 
-type asker func(*entrance, *line, time.Duration) (answer[*grant], error)
-
-func (c *Client) enter(ctx context.Context, key, member string, ttl time.Duration, options []Option, ask asker) (*Hold, error) {
-	h, err := newHold(c.heartbeat, key, member, ttl, options)
-	if err != nil {
-		return nil, err
+func tried(h *Hold, err error) (*Hold, bool, error) {
+	if errors.Is(err, ErrRefused) {
+		return nil, false, nil
 	}
-	e := &entrance{Hold: h, options: options, trip: h.trip()}
-	if _, err = cancellable(ctx, func() (*Hold, error) { return h, e.run(ctx, ask) }, func(*Hold) { e.undo() }); err != nil {
-		return nil, err
-	}
-	h.ctx, h.cancel = context.WithCancelCause(ctx)
-	if err := c.heartbeat.add(h); err != nil {
-		_ = h.Release()
-		return nil, err
-	}
-	return h, nil
+	return h, err == nil, err
 }
 
-func newHold(b *heartbeat, key, member string, ttl time.Duration, options []Option) (*Hold, error) {
-	h := &Hold{heartbeat: b, key: key, member: member, ttl: ttl}
-	h.linger, _ = setting[time.Duration](options, "LINGER")
-	_, h.rejoins = setting[any](options, "REJOIN")
-	_, lease := setting[any](options, "NX")
-	replicas, _ := setting[int](options, "REPLICAS")
-	switch {
-	case ttl < time.Millisecond || ttl == Forever:
-		return nil, fmt.Errorf("expset: a hold needs a ttl of 1ms or more that ends, such as 30*time.Second, not %v", ttl)
+var processName = sync.OnceValue(func() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s:%d:", host, os.Getpid())
+})
+
+func defaultHolder() string {
+	return processName() + time.Now().UTC().Format("20060102T150405Z:") + randomHex(8)
+}
+
+// configure applies a helper's options, and checks what neither the compiler nor the server can.
+func (h *Hold) configure(c *Client, options []*option) error {
+	h.client, h.timeout, h.setting = c, timeoutOf(c, options, defaultTimeout), make(chan struct{}, 1)
+	h.linger, h.atLeast = setting[time.Duration](options, "LINGER"), setting[time.Duration](options, "ATLEAST")
+	h.rejoins, h.maxCard, h.value = only(options, "REJOIN") != nil, only(options, "MAXCARD"), only(options, "VALUE")
+	if h.atMost = Forever; only(options, "ATMOST") != nil {
+		h.atMost = setting[time.Duration](options, "ATMOST")
+	}
+	if h.holder = setting[string](options, "HOLDER"); only(options, "HOLDER") == nil {
+		h.holder = defaultHolder()
+	}
+	h.usualRenewal = h.renewalFor(h.ttl)
+	switch replicas := setting[int](options, "REPLICAS"); {
+	case h.ttl < time.Millisecond || h.ttl == Forever:
+		return fmt.Errorf("expset: a hold needs a ttl of 1ms or more that ends, such as 30*time.Second, not %v", h.ttl)
 	case h.linger < 0 || h.linger == Forever:
-		return nil, fmt.Errorf("expset: cannot linger for %v", h.linger)
+		return fmt.Errorf("expset: cannot linger for %v", h.linger)
+	case h.atLeast < 0 || h.atLeast == Forever:
+		return fmt.Errorf("expset: AtLeast cannot be %v", h.atLeast)
+	case h.atMost < max(h.atLeast, time.Millisecond):
+		return fmt.Errorf("expset: AtMost must be 1ms or more and no less than AtLeast, not %v", h.atMost)
 	case replicas < 0:
-		return nil, fmt.Errorf("expset: cannot wait for %d replicas", replicas)
-	case lease && h.rejoins:
-		return nil, errors.New("expset: a lease cannot rejoin: give NX or Rejoin, not both")
+		return fmt.Errorf("expset: cannot wait for %d replicas", replicas)
+	case h.rejoins && only(options, "NX") != nil:
+		return errors.New("expset: a lease cannot rejoin: give NX or Rejoin, not both")
 	}
-	var named bool
-	if h.holder, named = setting[string](options, "HOLDER"); !named {
-		h.holder = rand.Text()
-	}
-	if n, given := setting[int64](options, "MAXCARD"); given {
-		h.maxCard = MaxCard(n)
-	}
-	if value, given := setting[string](options, "VALUE"); given && h.rejoins {
-		kept := Value(value)
-		h.value = &kept
-	}
-	h.renewal = words("EXPSET.ADD", key, member, ttl, "XX", "HOLDER", h.holder)
-	return h, nil
+	return nil
 }
 
-// run ends with a grant that has most of its ttl ahead of it.
-func (e *entrance) run(ctx context.Context, ask asker) error {
-	deadline := deadlineOf(e.options)
-	for range minAttempts {
-		g, err := queue(ctx, e.trip, deadline, func(l *line, wait time.Duration) (answer[*grant], error) { return ask(e, l, wait) })
+func (c *Client) enter(ctx context.Context, h *Hold, options []*option) (*Hold, error) {
+	if err := h.configure(c, options); err != nil {
+		return nil, err
+	}
+	r := c.newRetry(ctx, h.key, h.timeout)
+	defer r.end()
+	c.router.patience.count(h.ttl, 1)
+	defer c.router.patience.count(h.ttl, -1)
+
+	lease := leaseCall(h.key, h.member, max(min(h.ttl, h.atMost), h.atLeast), h.holder, options)
+	h.ctx, h.cancel = context.WithCancelCause(ctx)
+	err := h.acquire(r, lease, options)
+	if err == nil {
+		err = c.renewer.add(h)
+	}
+	c.observer.answered(Observation{Helper: h.helper, Key: h.key, Member: h.member, Waited: time.Since(r.began)}, err)
+	if err == nil {
+		return h, nil
+	}
+	h.cancel(err)
+	if r.uncertain || h.seen != (moment{}) {
+		r.abandon(lease, err)
+	}
+	return nil, err
+}
+
+// acquire ends with a grant that has most of its ttl ahead of it.
+func (h *Hold) acquire(r *retry, lease call, options []*option) error {
+	for round := range 3 {
+		granted, err := h.ask(r, lease, options)
 		if err != nil {
 			return err
 		}
-		if g == nil {
-			return fmt.Errorf("%w: %q in %q is taken, or the set is full", ErrRefused, e.member, e.key)
+		if !granted {
+			return fmt.Errorf("%w: %q in %q is taken, or the set is full", ErrRefused, h.member, h.key)
 		}
-
+		// After the first round, the grant can be an earlier round's message that came late.
 		live := true
-		// A grant that was a repeat may have an older deadline than it seems to.
-		if e.trip.unsure || now()-g.sent > e.ttl/3 {
-			err = e.trip.retry(ctx, func(l *line) (err error) {
-				g.sent = now()
-				live, err = renew(l, e.Hold)
+		if round > 0 || now().since(h.start) > h.ttl/3 {
+			try, err := r.fetch(h.renewal(now()))
+			if err != nil {
 				return err
-			})
+			}
+			live, h.start = try.reply == int64(1), try.sent
 		}
-		if e.token, e.deadline = g.token, g.sent+e.ttl; err != nil || live && now() < e.deadline {
-			return err
+		if live && h.left(now()) > 0 {
+			return nil
 		}
 	}
-	return e.lossBy(errors.New("the server's replies take longer than the ttl"))
+	return h.lossBy(errors.New("the server's replies take longer than the ttl"))
 }
 
-func renew(l *line, h *Hold) (bool, error) { return ask(l, boolean, h.renewal) }
-
-// undo releases whatever may have been granted.
-func (e *entrance) undo() {
-	if e.granted.Load() || e.trip.unsure {
-		_, _ = e.letGo(0)
+func (h *Hold) ask(r *retry, lease call, options []*option) (granted bool, err error) {
+	if h.helper == "hold" && only(options, "NX") == nil {
+		try, err := r.fetch(h.joining())
+		if err != nil || h.maxCard != nil && try.reply != int64(1) {
+			return false, err
+		}
+		h.start, h.granted, h.seen = try.sent, try.sent, now()
+		return true, nil
 	}
+	answer, start, err := r.ask(lease, setting[time.Duration](options, "WAIT"))
+	if err != nil || !answer.granted() {
+		return false, err
+	}
+	h.token, h.start, h.granted, h.seen = answer.Token, start, start, now()
+	if replicas := setting[int](options, "REPLICAS"); replicas > 0 {
+		return h.replicate(r, lease, replicas)
+	}
+	return true, nil
 }
 
-func (e *entrance) add(l *line, _ time.Duration) (answer[*grant], error) {
-	sent := now()
-	conditions := only(e.options, "NX", "MAXCARD")
-	accepted, err := ask(l, boolean, "EXPSET.ADD", e.key, e.member, e.ttl, Holder(e.holder), conditions, only(e.options, "VALUE"))
-	accepted = accepted || len(conditions) == 0
-	if err == nil && !accepted && e.trip.unsure {
-		// It may be our own first attempt that is in the way.
-		accepted, err = renew(l, e.Hold)
+// replicate waits for replicas to have the grant. WAIT covers only its own connection's writes, so
+// it asks again there. It takes short turns, since others share that connection.
+func (h *Hold) replicate(r *retry, lease call, replicas int) (granted bool, err error) {
+	for limit := min(h.ttl/2, longestReplication); ; r.extend(time.Now()) {
+		var try *request
+		err := r.run(func(n *node) error {
+			try = &request{words: lease.words(), replicas: replicas}
+			return r.send(n.counting, try)
+		})
+		if err != nil || try.reply == nil {
+			return false, err
+		}
+		if try.confirmed >= replicas {
+			h.start = try.sent
+			h.token, err = replyAs(try, integer)
+			return true, err
+		}
+		if now().since(h.seen) >= limit {
+			return false, fmt.Errorf("%w of %q in %q: %d of %d within %v", ErrNotReplicated, h.member, h.key, try.confirmed, replicas, limit)
+		}
 	}
-	if err != nil || !accepted {
-		return answer[*grant]{}, err
-	}
-	e.granted.Store(true)
-	return answer[*grant]{&grant{sent: sent}, true}, nil
-}
-
-func (e *entrance) acquire(l *line, wait time.Duration) (answer[*grant], error) {
-	g := &grant{sent: now()}
-	var err error
-	g.token, err = ask(l, integer, "EXPSET.ACQUIRE", e.key, e.member, e.ttl, e.holder, only(e.options, "MAXCARD", "VALUE"), Wait(wait))
-	if errors.Is(err, redis.Nil) {
-		return answer[*grant]{}, nil
-	}
-	if err != nil {
-		return answer[*grant]{}, err
-	}
-	e.granted.Store(true)
-	if replicas, _ := setting[int](e.options, "REPLICAS"); replicas > 0 {
-		err = e.replicate(l, replicas)
-	}
-	return answer[*grant]{g, true}, err
-}
-
-// replicate waits for replicas to have the grant. WAIT covers only its own connection's writes, and
-// a repeated ACQUIRE may have made none, so it moves the deadline first. If the lease has lapsed
-// by then, it is over a ttl old, and run finds that out.
-func (e *entrance) replicate(l *line, replicas int) error {
-	limit := max(e.ttl/2, time.Millisecond)
-	l.patience = maxPatience + limit
-	write := command(l.ctx, "EXPSET.ADD", e.key, e.member, e.ttl+time.Millisecond, XX(), Holder(e.holder))
-	wait := command(l.ctx, "WAIT", replicas, limit.Milliseconds())
-	if err := l.send(write, wait); err != nil {
-		return err
-	}
-	confirmed, err := wait.Int64()
-	if err == nil && confirmed < int64(replicas) {
-		err = fmt.Errorf("%w: %d of %d within %v", ErrNotReplicated, confirmed, replicas, limit)
-	}
-	return err
 }

@@ -2,26 +2,24 @@ package expset
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// Commands has a method for each of the module's commands. Get one from [New] or [Pipe].
+// Commands has a method for each of the module's commands. Get one from [New], [Pipe] or [Conn].
 type Commands struct {
 	target interface {
 		Process(context.Context, redis.Cmder) error
 	}
-	router *router // nil in a pipeline
+	client *Client // nil in a pipeline and on one connection
 }
 
 // Pipe queues commands in a go-redis pipeline or transaction.
 func Pipe(pipe redis.Pipeliner) Commands { return Commands{target: pipe} }
 
-func command(ctx context.Context, parts ...any) *redis.Cmd {
-	return redis.NewCmd(ctx, words(parts...)...)
-}
+// Conn sends commands on one connection, as [Commands.Inbox] and [Commands.Receive] need.
+func Conn(conn *redis.Conn) Commands { return Commands{target: conn} }
 
 // send runs a command whose first argument is its key.
 func send[T any](ctx context.Context, c Commands, decode func(*decoder, any) T, parts ...any) Reply[T] {
@@ -34,38 +32,21 @@ func sendCounted[T any](ctx context.Context, c Commands, decode func(*decoder, a
 }
 
 func sendAt[T any](ctx context.Context, c Commands, firstKey int8, decode func(*decoder, any) T, parts ...any) Reply[T] {
-	cmd := command(ctx, parts...)
+	cmd := redis.NewCmd(ctx, words(parts...)...)
 	cmd.SetFirstKeyPos(firstKey)
 	_ = c.target.Process(ctx, cmd) // The command keeps the error.
-	return Reply[T]{cmd, decode}
-}
-
-// sendWaiting runs a command that blocks, on a connection of its own. On one of go-redis's it would
-// time out, and could not be cancelled.
-func sendWaiting[T any](ctx context.Context, r *router, key string, wait time.Duration, decode func(*decoder, any) T, parts ...any) Reply[T] {
-	cmd := command(ctx, parts...)
-	trip := r.trip(key, Forever)
-	trip.blocks = true
-	cmd.SetErr(trip.retry(ctx, func(l *line) error {
-		l.allow(wait)
-		err := l.send(cmd)
-		if unanswered(err) {
-			return errors.Unwrap(err) // Not transient: the caller knows if a resend is safe.
-		}
-		return err
-	}))
 	return Reply[T]{cmd, decode}
 }
 
 // Add adds a member or gives it a new ttl. It takes [NX], [XX], [GT], [LT], [MaxCard], [Trim],
 // [Value] and [Holder]. The reply tells whether the member joined or, under a condition, whether
 // the write was accepted.
-func (c Commands) Add(ctx context.Context, key, member string, ttl time.Duration, options ...Option) Reply[bool] {
+func (c Commands) Add(ctx context.Context, key, member string, ttl time.Duration, options ...AddOption) Reply[bool] {
 	return send(ctx, c, boolean, "EXPSET.ADD", key, member, ttl, options)
 }
 
 // AddAt is Add with a deadline, which may be [Never].
-func (c Commands) AddAt(ctx context.Context, key, member string, deadline time.Time, options ...Option) Reply[bool] {
+func (c Commands) AddAt(ctx context.Context, key, member string, deadline time.Time, options ...AddOption) Reply[bool] {
 	return send(ctx, c, boolean, addAt(key, member, deadline), options)
 }
 
@@ -78,22 +59,22 @@ func addAt(key, member string, deadline time.Time) []any {
 
 // Touch records that a member was seen, in a set that keeps the last window. It takes [At], and
 // Add's options except GT and LT.
-func (c Commands) Touch(ctx context.Context, key, member string, window time.Duration, options ...Option) Reply[bool] {
+func (c Commands) Touch(ctx context.Context, key, member string, window time.Duration, options ...TouchOption) Reply[bool] {
 	return send(ctx, c, boolean, "EXPSET.TOUCH", key, member, window, options)
 }
 
 // AddDisplacing is Add with MaxCard and Trim. It replies with the displaced member, or redis.Nil.
-func (c Commands) AddDisplacing(ctx context.Context, key, member string, ttl time.Duration, maxCard int64, options ...Option) Reply[string] {
+func (c Commands) AddDisplacing(ctx context.Context, key, member string, ttl time.Duration, maxCard int64, options ...AddOption) Reply[string] {
 	return send(ctx, c, text, "EXPSET.ADD", key, member, ttl, options, MaxCard(maxCard), "TRIM", "GET")
 }
 
 // AddAtDisplacing is AddDisplacing with a deadline.
-func (c Commands) AddAtDisplacing(ctx context.Context, key, member string, deadline time.Time, maxCard int64, options ...Option) Reply[string] {
+func (c Commands) AddAtDisplacing(ctx context.Context, key, member string, deadline time.Time, maxCard int64, options ...AddOption) Reply[string] {
 	return send(ctx, c, text, addAt(key, member, deadline), options, MaxCard(maxCard), "TRIM", "GET")
 }
 
 // TouchDisplacing is AddDisplacing for a window set.
-func (c Commands) TouchDisplacing(ctx context.Context, key, member string, window time.Duration, maxCard int64, options ...Option) Reply[string] {
+func (c Commands) TouchDisplacing(ctx context.Context, key, member string, window time.Duration, maxCard int64, options ...TouchOption) Reply[string] {
 	return send(ctx, c, text, "EXPSET.TOUCH", key, member, window, options, MaxCard(maxCard), "TRIM", "GET")
 }
 
@@ -113,12 +94,15 @@ func (c Commands) Update(ctx context.Context, key, member, value string) Reply[b
 
 // Acquire takes a lease that nothing renews, and replies with its fencing token, or redis.Nil. It
 // takes [MaxCard], [Value] and [Wait]. Most programs want [Client.Lock].
-func (c Commands) Acquire(ctx context.Context, key, member string, ttl time.Duration, holder string, options ...Option) Reply[int64] {
-	parts := []any{"EXPSET.ACQUIRE", key, member, ttl, holder, options}
-	if wait, waits := setting[time.Duration](options, "WAIT"); waits && c.router != nil {
-		return sendWaiting(ctx, c.router, key, wait, integer, parts)
+func (c Commands) Acquire(ctx context.Context, key, member string, ttl time.Duration, holder string, options ...AcquireOption) Reply[int64] {
+	if wait := setting[time.Duration](options, "WAIT"); wait > 0 && c.client != nil {
+		outcome, err := c.client.waitFor(ctx, leaseCall(key, member, ttl, holder, options), wait)
+		if err == nil && outcome.Token == 0 {
+			err = redis.Nil
+		}
+		return replyOf(outcome.Token, err)
 	}
-	return send(ctx, c, integer, parts)
+	return send(ctx, c, integer, "EXPSET.ACQUIRE", key, member, ttl, holder, options)
 }
 
 // Release ends one holder's hold. It replies with how many holders remain, or -1 if that one was

@@ -3,7 +3,6 @@ package expset
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -13,51 +12,44 @@ import (
 var (
 	// ErrRefused means that the member is taken or the set is full, and any wait has run out.
 	ErrRefused = errors.New("expset: refused")
-	// ErrLost means that the server no longer has a hold, or that its ttl passed unconfirmed.
+	// ErrLost means that a hold ended before it was released.
 	ErrLost = errors.New("expset: the hold was lost")
 	// ErrNotReplicated means that fewer replicas confirmed a grant than [Replicas] asked for.
 	ErrNotReplicated = errors.New("expset: too few replicas confirmed the grant")
-	// ErrNoFeed means that a key cannot be watched.
-	ErrNoFeed = errors.New("expset: no rule in expset.rules gives the key a FEED")
-	// ErrNoModule means that the server has no expset module, or one too old for the command.
-	ErrNoModule = errors.New("expset: the server needs expset 0.3.0 or later, from 'loadmodule /path/to/libexpset.so'")
+	// ErrUnavailable means that a call's [Timeout] has passed. It wraps the last failure.
+	ErrUnavailable = errors.New("expset: the server is unavailable")
+	// ErrNoModule means that the server does not know the command.
+	ErrNoModule = errors.New("expset: the server needs expset 0.4.0 or later, from 'loadmodule /path/to/libexpset.so'")
 	// ErrClosed means that the [Client] or the [Watch] was closed, or the [Hold] released.
 	ErrClosed = errors.New("expset: closed")
 )
 
+// A serverError is an error that came as text in a message.
+type serverError string
+
+func (e serverError) Error() string { return string(e) }
+func (serverError) RedisError()     {}
+
+// serverText returns the server's own words, or "" if the error is not the server's.
+func serverText(err error) string {
+	if err == nil {
+		return ""
+	}
+	if reply := redis.Error(nil); errors.As(err, &reply) {
+		return reply.Error()
+	}
+	return ""
+}
+
+// errorCode returns the first word of a server's error, such as WRONGTYPE.
+func errorCode(err error) string {
+	code, _, _ := strings.Cut(serverText(err), " ")
+	return code
+}
+
 func explain(err error) error {
-	if serverSaid(err, "unknown command 'EXPSET.", "syntax error at 'WITHEPOCH'", "syntax error at 'ID'") && !errors.Is(err, ErrNoModule) {
+	if strings.HasPrefix(serverText(err), "ERR unknown command 'EXPSET.") && !errors.Is(err, ErrNoModule) {
 		return fmt.Errorf("%w: %w", ErrNoModule, err)
 	}
 	return err
-}
-
-func fromServer(err error) bool {
-	var reply redis.Error
-	return errors.As(err, &reply)
-}
-
-func serverSaid(err error, prefixes ...string) bool {
-	if err == nil {
-		return false
-	}
-	var reply redis.Error
-	if !errors.As(err, &reply) {
-		return false
-	}
-	text := strings.TrimPrefix(reply.Error(), "ERR ")
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-}
-
-// connectionError is a failure to get a reply. The command may or may not have run.
-type connectionError struct{ error }
-
-func (e connectionError) Unwrap() error { return e.error }
-
-func unanswered(err error) bool { return errors.As(err, new(connectionError)) }
-
-// transient reports whether the network, a restart, a failover or a slot migration explains err.
-func transient(err error) bool {
-	return unanswered(err) || serverSaid(err, "MOVED ", "ASK ", "TRYAGAIN", "CLUSTERDOWN", "LOADING",
-		"READONLY", "MASTERDOWN", "UNBLOCKED", "BUSY ")
 }

@@ -8,29 +8,38 @@ import (
 	"time"
 )
 
+// The server rounds times to the millisecond, so a hold ends this much sooner here.
+const roundingMargin = 2 * time.Millisecond
+
+var (
+	errGone        = errors.New("the server no longer has it")
+	errUnconfirmed = errors.New("its ttl passed with no renewal confirmed")
+	errAtMost      = errors.New("it has been held for as long as AtMost allows")
+)
+
 // A Hold keeps a member alive until it is released. It comes from [Client.Hold], [Client.Lock] or
 // [Client.Semaphore], and is safe for concurrent use.
 type Hold struct {
-	heartbeat           *heartbeat
-	key, member, holder string
-	ttl, linger         time.Duration
-	rejoins             bool
-	maxCard             Option
-	token               int64
-	renewal             []any // the command, made once
+	client                      *Client
+	helper, key, member, holder string
+	ttl, timeout, linger        time.Duration
+	atLeast, atMost             time.Duration
+	rejoins                     bool
+	maxCard                     []*option
+	token                       int64
+	granted, seen               moment // the earliest and the latest that the grant can have been
+	usualRenewal                []any
 
-	ctx        context.Context
-	cancel     context.CancelCauseFunc
-	setting    sync.Mutex // keeps SetValue's writes in order
-	release    sync.Once
-	releaseErr error
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	setting chan struct{} // keeps SetValue's writes in order
 
-	// The rest is guarded by the heartbeat's mutex.
-	value    *Option
-	deadline moment // the ttl after a confirmed write was sent, so never later than the server's
+	// The rest is guarded by the renewer's mutex.
+	value    []*option
+	start    moment // when the last confirmed write was sent
+	lapsed   bool   // it is lost, and will rejoin
 	ended    error
-	lastErr  error // why renewals have been failing
-	absent   bool  // its next write is a rejoin
+	released func() error // waits for the release, once that has begun
 	renewing
 }
 
@@ -59,37 +68,45 @@ func (c holdContext) Err() error {
 // Held reports whether the member is known to be held at this moment. It sends nothing. With
 // [Rejoin] it can become true again.
 func (h *Hold) Held() bool {
-	h.heartbeat.mu.Lock()
-	defer h.heartbeat.mu.Unlock()
+	h.client.renewer.mu.Lock()
+	defer h.client.renewer.unlock()
 	return h.check(now())
 }
 
-func (h *Hold) check(at moment) bool {
-	if h.ended == nil && at >= h.deadline {
-		if h.rejoins {
-			h.absent = true
-		} else if h.lastErr != nil {
-			h.lose(fmt.Errorf("its ttl passed unconfirmed: %w", h.lastErr))
-		} else {
-			h.lose(errors.New("its ttl passed unconfirmed"))
-		}
-	}
-	return h.ended == nil && at < h.deadline
+// left is how much longer the hold is sure to last.
+func (h *Hold) left(at moment) time.Duration {
+	return min(h.ttl-at.since(h.start), h.atMost-at.since(h.granted)) - roundingMargin
 }
 
-// gone takes the server's word that the holder is not live.
-func (h *Hold) gone() {
-	if h.rejoins {
-		h.absent, h.deadline = true, 0
-		h.heartbeat.schedule(h, 0, now())
+func (h *Hold) check(at moment) (held bool) {
+	switch {
+	case h.left(at) > 0:
+	case at.since(h.granted) >= h.atMost-roundingMargin:
+		h.lose(at, errAtMost)
+	case h.lastErr != nil:
+		h.lose(at, fmt.Errorf("%w: %w", errUnconfirmed, h.lastErr))
+	default:
+		h.lose(at, errUnconfirmed)
+	}
+	return h.ended == nil && !h.lapsed
+}
+
+func (h *Hold) lose(at moment, why error) {
+	if h.ended != nil || h.lapsed {
+		return
+	}
+	r := h.client.renewer
+	r.losses = append(r.losses, h.loss(why))
+	if h.lapsed = h.rejoins; h.lapsed {
+		r.schedule(h, at, 0)
 	} else {
-		h.lose(errGone)
+		h.end(h.lossBy(why))
 	}
 }
 
-var errGone = errors.New("the server no longer has it")
-
-func (h *Hold) lose(why error) { h.end(h.lossBy(why)) }
+func (h *Hold) loss(why error) Observation {
+	return Observation{Kind: "lost", Helper: h.helper, Key: h.key, Member: h.member, Err: why}
+}
 
 func (h *Hold) lossBy(why error) error {
 	return fmt.Errorf("%w: %q in %q: %w", ErrLost, h.member, h.key, why)
@@ -99,101 +116,115 @@ func (h *Hold) end(cause error) {
 	if h.ended == nil {
 		h.ended = cause
 		h.cancel(cause)
-		h.heartbeat.calendar.remove(h)
+		h.client.renewer.unschedule(h)
+		h.client.router.patience.count(h.ttl, -1)
 	}
+}
+
+// term is the ttl to send now.
+func (h *Hold) term(at moment) time.Duration {
+	return max(min(h.ttl, h.atMost-at.since(h.granted)), h.atLeast-at.since(h.seen), time.Millisecond)
+}
+
+func (h *Hold) renewal(at moment) []any {
+	if term := h.term(at); term != h.ttl {
+		return h.renewalFor(term)
+	}
+	return h.usualRenewal
+}
+
+func (h *Hold) renewalFor(ttl time.Duration) []any {
+	return []any{"EXPSET.ADD", h.key, h.member, seconds(ttl), "XX", "HOLDER", h.holder}
+}
+
+func (h *Hold) joining() []any {
+	return words("EXPSET.ADD", h.key, h.member, h.ttl, Holder(h.holder), h.maxCard, h.value)
 }
 
 // SetValue changes the member's value. With [Rejoin], it is also the value to rejoin with.
 func (h *Hold) SetValue(ctx context.Context, value string) error {
-	_, err := cancellable(ctx, func() (bool, error) { return true, h.setValue(ctx, Value(value)) }, nil)
-	return err
-}
-
-func (h *Hold) setValue(ctx context.Context, value Option) error {
-	h.setting.Lock()
-	defer h.setting.Unlock()
-	mu := &h.heartbeat.mu
-	mu.Lock()
-	h.check(now())
-	ended, before := h.ended, h.value
-	if h.rejoins {
-		h.value = &value
-	}
-	h.inFlight++
-	mu.Unlock()
-
-	live, err := false, ended
-	if ended == nil {
-		live, err = fetch(ctx, h.trip(), boolean, h.renewal, value)
+	r, renewer := h.client.newRetry(ctx, h.key, h.timeout), h.client.renewer
+	defer r.end()
+	select {
+	case h.setting <- struct{}{}:
+		defer func() { <-h.setting }()
+	case <-r.ctx.Done():
+		return r.err()
 	}
 
-	mu.Lock()
-	defer mu.Unlock()
-	h.landed()
-	if fromServer(err) && !transient(err) {
+	renewer.mu.Lock()
+	before := h.value
+	h.value = []*option{named("VALUE", value)}
+	renewer.mu.Unlock()
+	var try *request
+	err := r.run(func(n *node) error {
+		// Queued under the mutex, it cannot follow the release and undo a linger.
+		renewer.mu.Lock()
+		if h.check(now()); h.ended != nil {
+			renewer.unlock()
+			return nil
+		}
+		try = &request{words: words(h.renewal(now()), h.value)}
+		await := r.start(n.commands, try)
+		renewer.unlock()
+		return await()
+	})
+
+	renewer.mu.Lock()
+	defer renewer.unlock()
+	if err != nil && remedyFor(err) == giveUp {
 		h.value = before // It would make a rejoin fail too.
 	}
-	if err == nil && !live {
-		h.gone()
+	if err == nil && h.ended == nil && try.reply != int64(1) && try.sent.monotonic >= h.start.monotonic {
+		h.lose(now(), errGone)
+	}
+	if h.ended != nil {
 		return h.ended
 	}
 	return err
 }
 
-func (h *Hold) trip() *trip { return h.heartbeat.router.trip(h.key, h.ttl) }
-
 // Release ends the hold, and returns [ErrLost] if it had been lost. It takes no context, because it
-// must run after a cancellation too. If the server is out of reach it returns within the ttl or
-// five seconds, and keeps trying in the background. Calling it again gives the same result.
-func (h *Hold) Release() error {
-	h.release.Do(func() { h.releaseErr = h.leave() })
-	return h.releaseErr
-}
+// must run after a cancellation too. If the server is out of reach it returns within the ttl and
+// the [Timeout], and keeps trying in the background. Calling it again gives the same result.
+func (h *Hold) Release() error { return h.leave()() }
 
-func (h *Hold) leave() error {
-	h.heartbeat.mu.Lock()
-	held := h.check(now())
+// leave stops the renewals, and starts to release the member or to shorten its stay.
+func (h *Hold) leave() (await func() error) {
+	h.client.renewer.mu.Lock()
+	defer h.client.renewer.unlock()
+	if h.released != nil {
+		return h.released
+	}
+	at := now()
+	held, stay := h.check(at), h.linger
+	if held {
+		stay = max(stay, h.atLeast-at.since(h.seen))
+	}
+	command, missing := []any{"EXPSET.RELEASE", h.key, h.member, h.holder}, int64(-1)
+	if stay > 0 {
+		command, missing = h.renewalFor(stay), 0
+	}
+	lost := h.ended
 	h.end(ErrClosed)
-	ended, limit := h.ended, min(max(h.deadline-now(), min(h.ttl/2, cleanUpTime)), leavingTime)
-	quiet := h.whenQuiet()
-	h.heartbeat.mu.Unlock()
 
-	var wasLive bool
-	var err error
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		// A write that is still on its way would undo a linger, or join again after the release.
-		if h.rejoins || h.linger > 0 {
-			await(quiet, min(h.ttl/3, maxPatience))
+	var failure error
+	done := h.client.inBackground(context.Background(), h.key, h.ttl, func(r *retry) {
+		h.client.router.patience.count(h.ttl, 1)
+		defer h.client.router.patience.count(h.ttl, -1)
+		// A resend finds what its own first try left.
+		if try, err := r.fetch(command); err == nil && try.reply == missing && !r.uncertain && held && !h.rejoins {
+			h.client.renewer.tell(h.loss(errGone))
+			failure = h.lossBy(errGone)
+		} else if r.ctx.Err() == nil {
+			failure = err
 		}
-		wasLive, err = h.letGo(h.linger)
-	}()
-	finished := await(done, limit)
-	switch {
-	case errors.Is(ended, ErrLost):
-		return ended
-	case !finished || transient(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrClosed):
-		return nil
-	case err == nil && !wasLive && held && !h.rejoins:
-		return h.lossBy(errGone)
-	}
-	return err
-}
-
-// letGo tries for a whole ttl to release the member, or to leave it for linger.
-func (h *Hold) letGo(linger time.Duration) (wasLive bool, err error) {
-	t := h.trip()
-	t.until = time.Now().Add(h.ttl)
-	ctx, cancel := context.WithDeadline(context.Background(), t.until)
-	defer cancel()
-	if linger > 0 {
-		wasLive, err = fetch(ctx, t, boolean, "EXPSET.ADD", h.key, h.member, linger, XX(), Holder(h.holder))
-	} else {
-		var remaining int64
-		remaining, err = fetch(ctx, t, integer, "EXPSET.RELEASE", h.key, h.member, h.holder)
-		wasLive = remaining >= 0
-	}
-	// A resend finds what its own first attempt left.
-	return wasLive || t.unsure, err
+	})
+	h.released = sync.OnceValue(func() error {
+		if closesWithin(done, min(h.timeout, h.ttl/4*3)) && lost == nil {
+			return failure
+		}
+		return lost
+	})
+	return h.released
 }

@@ -18,7 +18,7 @@ type Info struct {
 }
 
 // Info describes a set, or replies redis.Nil. It takes [AdoptDeadline] or [AdoptWindow].
-func (c Commands) Info(ctx context.Context, key string, options ...Option) Reply[Info] {
+func (c Commands) Info(ctx context.Context, key string, options ...InfoOption) Reply[Info] {
 	return send(ctx, c, func(d *decoder, raw any) Info {
 		f := fields(d, raw)
 		return Info{
@@ -60,6 +60,37 @@ func rule(d *decoder, raw any) Rule {
 	}
 }
 
+// Waiter is a call that waits on a key. Fields that do not apply are zero.
+type Waiter struct {
+	Command               string // "acquire" or "mallow"
+	Member, Holder, Value string
+	HasValue              bool // tells an empty value from none
+	MaxCard               int64
+	ID                    string
+	Amount                int64 // the cost or weight on this key
+	Waited, Remaining     time.Duration
+}
+
+// Waiters lists who waits on a key, oldest first. It takes [Count].
+func (c Commands) Waiters(ctx context.Context, key string, options ...CountOption) Reply[[]Waiter] {
+	return send(ctx, c, listOf(func(d *decoder, raw any) Waiter {
+		f := fields(d, raw)
+		w := Waiter{
+			Command:   text(d, f["command"]),
+			Member:    textOrEmpty(d, f["member"]),
+			Holder:    textOrEmpty(d, f["holder"]),
+			Value:     textOrEmpty(d, f["value"]),
+			HasValue:  f["value"] != nil,
+			ID:        textOrEmpty(d, f["id"]),
+			Waited:    duration(d, f["waited_ms"]),
+			Remaining: duration(d, f["remaining_ms"]),
+		}
+		w.MaxCard, _ = f["maxcard"].(int64)
+		w.Amount, _ = f["amount"].(int64)
+		return w
+	}), "EXPSET.WAITERS", key, options)
+}
+
 // Help replies with each command's syntax and summary.
 func (c Commands) Help(ctx context.Context) Reply[[]string] {
 	return sendAt(ctx, c, 0, texts, "EXPSET.HELP")
@@ -80,32 +111,18 @@ type Snapshot struct {
 
 // Snapshot lists a set as its feed has told it. Most programs want [Client.Watch].
 func (c Commands) Snapshot(ctx context.Context, key, feed string) Reply[Snapshot] {
-	return send(ctx, c, snapshotOf(feed), snapshotWords(key, feed))
-}
-
-func snapshotWords(key, feed string) []any {
-	return []any{"EXPSET.SNAPSHOT", key, feed, "WITHVALUES", "WITHEPOCH"}
-}
-
-func snapshotOf(feed string) func(*decoder, any) Snapshot {
-	return func(d *decoder, raw any) Snapshot {
+	return send(ctx, c, func(d *decoder, raw any) Snapshot {
 		parts := tuple(d, raw, 3)
 		return Snapshot{Position{feed, integer(d, parts[2]), text(d, parts[0])}, entries(withValue)(d, parts[1])}
-	}
+	}, "EXPSET.SNAPSHOT", key, feed, "WITHVALUES", "WITHEPOCH")
 }
 
 // FeedCheck replies, for each position, whether a reader who goes on from there misses nothing.
 func (c Commands) FeedCheck(ctx context.Context, positions ...Position) Reply[[]bool] {
-	return sendAt(ctx, c, 2, listOf(boolean), feedCheckWords(positions))
-}
-
-func feedCheckWords(positions []Position) []any {
-	all := append(make([]any, 0, 2+3*len(positions)), "EXPSET.FEEDCHECK", len(positions))
+	var feeds []string
+	var places []any
 	for _, p := range positions {
-		all = append(all, p.Feed)
+		feeds, places = append(feeds, p.Feed), append(places, p.Epoch, p.ID)
 	}
-	for _, p := range positions {
-		all = append(all, p.Epoch, p.ID)
-	}
-	return all
+	return sendCounted(ctx, c, listOf(boolean), "EXPSET.FEEDCHECK", feeds, places)
 }

@@ -45,17 +45,17 @@ func (c Commands) MGet(ctx context.Context, key string, members ...string) Reply
 }
 
 // Members lists the live members, due soonest first. It takes [Rev], [Within] and [Page].
-func (c Commands) Members(ctx context.Context, key string, options ...Option) Reply[[]string] {
+func (c Commands) Members(ctx context.Context, key string, options ...MembersOption) Reply[[]string] {
 	return send(ctx, c, texts, "EXPSET.MEMBERS", key, options)
 }
 
 // Entries is Members with each Value and TTL.
-func (c Commands) Entries(ctx context.Context, key string, options ...Option) Reply[[]Entry] {
+func (c Commands) Entries(ctx context.Context, key string, options ...MembersOption) Reply[[]Entry] {
 	return send(ctx, c, entries(withTTL, withValue), "EXPSET.MEMBERS", key, options, "WITHPTTL", "WITHVALUES")
 }
 
 // EntriesWithTime is Members with each Value and Time.
-func (c Commands) EntriesWithTime(ctx context.Context, key string, options ...Option) Reply[[]Entry] {
+func (c Commands) EntriesWithTime(ctx context.Context, key string, options ...MembersOption) Reply[[]Entry] {
 	return send(ctx, c, entries(withTime, withValue), "EXPSET.MEMBERS", key, options, "WITHPTIME", "WITHVALUES")
 }
 
@@ -75,7 +75,7 @@ func (c Commands) HolderEntriesWithTime(ctx context.Context, key, member string)
 }
 
 // Card counts the live members. It takes [Within].
-func (c Commands) Card(ctx context.Context, key string, options ...Option) Reply[int64] {
+func (c Commands) Card(ctx context.Context, key string, options ...WithinOption) Reply[int64] {
 	return send(ctx, c, integer, "EXPSET.CARD", key, options)
 }
 

@@ -15,6 +15,11 @@ type Reply[T any] struct {
 	decode func(*decoder, any) T
 }
 
+// replyOf wraps a result that is already known.
+func replyOf[T any](value T, err error) Reply[T] {
+	return Reply[T]{redis.NewCmdResult(value, err), as[T]}
+}
+
 // Result returns the reply, or the error. As in go-redis, a nil reply is the error [redis.Nil].
 func (r Reply[T]) Result() (T, error) {
 	var none T
@@ -142,4 +147,13 @@ func fields(d *decoder, raw any) map[any]any {
 		named[text(d, row[0])] = row[1]
 	}
 	return named
+}
+
+// replyAs decodes the reply to one of the helpers' requests.
+func replyAs[T any](r *request, decode func(*decoder, any) T) (value T, err error) {
+	d := decoder{r.err}
+	if r.err == nil {
+		value = decode(&d, r.reply)
+	}
+	return value, d.err
 }

@@ -1,12 +1,13 @@
 package expset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -16,6 +17,7 @@ import (
 type (
 	singleClient  interface{ Options() *redis.Options }
 	clusterClient interface {
+		Options() *redis.ClusterOptions
 		MasterForKey(context.Context, string) (*redis.Client, error)
 		ForEachMaster(context.Context, func(context.Context, *redis.Client) error) error
 		ReloadState(context.Context)
@@ -26,34 +28,68 @@ type (
 	}
 )
 
-// The router finds a key's primary, by asking the application's client.
-type router struct {
-	ctx    context.Context // ends when the Client is closed
-	client redis.UniversalClient
-	single *node // unless it is a cluster or a ring
+var errMoved = errors.New("the keys are now on another server")
 
-	mu    sync.Mutex
-	nodes map[string]*node
+// The router finds the node that has a key, by asking the application's client.
+type router struct {
+	ctx      context.Context // the connections last as long
+	client   redis.UniversalClient
+	observer observer
+	patience patience
+	single   *node       // unless it is a cluster or a ring
+	remaps   bool        // keys can move without the servers knowing, as in a ring
+	ready    atomic.Bool // the client has answered once, so that it now does without blocking
+	nodes    sync.Map    // by address
 }
 
-func newRouter(ctx context.Context, client redis.UniversalClient) *router {
-	r := &router{ctx: ctx, client: client, nodes: map[string]*node{}}
-	if single, ok := client.(singleClient); ok {
-		r.single = newNode(ctx, *single.Options())
-		if r.single.options.Addr == "FailoverClient" {
+// A node is one server, or under Sentinel whichever is the primary.
+type node struct {
+	router                        *router
+	address                       string
+	settings                      *redis.Options
+	commands, receiving, counting *connection
+
+	mu      sync.Mutex
+	current *inbox
+}
+
+func newRouter(ctx context.Context, client redis.UniversalClient, observer observer) *router {
+	r := &router{ctx: ctx, client: client, observer: observer, remaps: true}
+	switch client := client.(type) {
+	case singleClient:
+		r.single, r.remaps = r.nodeAt(client.Options().Addr, client.Options()), false
+		r.ready.Store(true)
+		if r.single.address == "FailoverClient" {
 			go r.followSentinel()
 		}
+	case clusterClient:
+		r.remaps = client.Options().ClusterSlots != nil
 	}
 	return r
 }
 
-// A redirection is where a cluster said to send the next attempt. The zero value is none.
-type redirection struct {
-	address string
-	asking  bool
+func (r *router) nodeAt(address string, settings *redis.Options) *node {
+	known, found := r.nodes.Load(address)
+	if !found {
+		n := &node{router: r, address: address, settings: settings}
+		n.commands = newConnection(n, r.patience.shortest)
+		n.receiving = newConnection(n, func() time.Duration { return inboxPatience })
+		n.counting = newConnection(n, func() time.Duration { return r.patience.shortest() + 2*replicasTurn })
+		known, _ = r.nodes.LoadOrStore(address, n)
+	}
+	return known.(*node)
 }
 
-func (r *router) route(ctx context.Context, key string, to redirection) (*node, error) {
+// find is node, for a caller who may be the first, for whom a cluster client loads its slots.
+func (r *router) find(ctx context.Context, key, redirected string) (*node, error) {
+	if r.ready.Load() {
+		return r.node(key, redirected)
+	}
+	return unlessDone(ctx, func() (*node, error) { return r.node(key, redirected) }, func(*node) {})
+}
+
+// node returns the key's node, or the one at the address that a redirection has named.
+func (r *router) node(key, redirected string) (*node, error) {
 	if r.single != nil {
 		return r.single, nil
 	}
@@ -61,91 +97,49 @@ func (r *router) route(ctx context.Context, key string, to redirection) (*node, 
 	var err error
 	switch client := r.client.(type) {
 	case clusterClient:
-		primary, err = client.MasterForKey(ctx, key)
+		primary, err = client.MasterForKey(r.ctx, key)
 	case ringClient:
 		primary, err = client.GetShardClientForKey(key)
 	default:
-		err = fmt.Errorf("expset: the helpers need one of go-redis's own clients, not %T", client)
+		err = fmt.Errorf("expset: %w: the helpers need one of go-redis's own clients, not %T", errors.ErrUnsupported, client)
 	}
 	if err != nil {
 		return nil, err
 	}
-
-	address := to.address
-	if address == "" {
-		address = primary.Options().Addr
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.nodes[address] == nil {
-		options := *primary.Options()
-		options.Addr = address
-		r.nodes[address] = newNode(r.ctx, options)
-	}
-	return r.nodes[address], nil
+	r.ready.Store(true)
+	return r.nodeAt(cmp.Or(redirected, primary.Options().Addr), primary.Options()), nil
 }
 
-// refresh has a cluster client look up the slots again. By itself it does so only when redirected.
+// refresh has a cluster client load its slots again, in the background.
 func (r *router) refresh() {
 	if cluster, ok := r.client.(clusterClient); ok {
 		cluster.ReloadState(r.ctx)
 	}
 }
 
-// learnFrom takes note of a failed attempt, and returns where the next one should go.
-func (r *router) learnFrom(err error) redirection {
-	if r.single != nil || !transient(err) {
-		return redirection{}
+// slot is the same for keys that one command may name together. go-redis keeps slot numbers to
+// itself, so this is the part of the key that is hashed.
+func (r *router) slot(key string) string {
+	if r.single != nil {
+		return ""
 	}
-	if address, asking := redis.IsAskError(err); asking {
-		return redirection{address, true}
+	_, rest, _ := strings.Cut(key, "{")
+	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
+		return tag
 	}
-	r.refresh()
-	address, _ := redis.IsMovedError(err)
-	return redirection{address: address}
-}
-
-// place is the same for keys that one command may name together.
-func (r *router) place(key string) string {
-	switch client := r.client.(type) {
-	case clusterClient:
-		return strconv.Itoa(slot(key))
-	case ringClient:
-		if shard, err := client.GetShardClientForKey(key); err == nil {
-			return shard.Options().Addr
-		}
-	}
-	return ""
-}
-
-// slot is the CRC16 of the key's hash tag, which go-redis keeps to itself.
-func slot(key string) int {
-	if _, rest, opened := strings.Cut(key, "{"); opened {
-		if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
-			key = tag
-		}
-	}
-	var crc uint16
-	for _, b := range []byte(key) {
-		crc ^= uint16(b) << 8
-		for range 8 {
-			crc = crc<<1 ^ crc>>15*0x1021
-		}
-	}
-	return int(crc % 16384)
+	return key
 }
 
 func (r *router) primaries(ctx context.Context) (all []redis.UniversalClient, err error) {
-	var mu sync.Mutex
-	add := func(_ context.Context, primary *redis.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		all = append(all, primary)
-		return nil
-	}
 	switch client := r.client.(type) {
 	case clusterClient:
-		err = client.ForEachMaster(ctx, add)
+		var mu sync.Mutex
+		err = client.ForEachMaster(ctx, func(_ context.Context, primary *redis.Client) error {
+			mu.Lock()
+			defer mu.Unlock()
+			all = append(all, primary)
+			return nil
+		})
 	case ringClient:
 		for _, shard := range client.GetShardClients() {
 			all = append(all, shard)
@@ -156,25 +150,29 @@ func (r *router) primaries(ctx context.Context) (all []redis.UniversalClient, er
 	return all, err
 }
 
-// followSentinel moves the lines after a failover. The old primary can go on accepting writes for
-// many seconds, and go-redis then closes only its own connections. So a PING through it has to
-// dial, and that is the sign to see where a new connection leads.
+// followSentinel closes the sockets to a primary that has been replaced, which can go on accepting
+// writes for many seconds. go-redis does not tell the new address, but it closes its own sockets.
+// So a PING then needs a new one, and that is the sign to see where its dialer leads.
 func (r *router) followSentinel() {
-	var dials uint32
-	for sleep(r.ctx, 250*time.Millisecond) {
-		if !r.single.inUse() {
+	n, renewed := r.single, func() uint32 { stats := r.client.PoolStats(); return stats.Misses + stats.StaleConns }
+	for seen := renewed(); !closesWithin(r.ctx.Done(), time.Second); {
+		if n.commands.socket.Load() == nil && n.receiving.socket.Load() == nil {
 			continue
 		}
 		if errors.Is(r.client.Ping(r.ctx).Err(), redis.ErrClosed) {
 			return
 		}
-		if now := r.client.PoolStats().Misses; now != dials {
-			options := &r.single.options
-			if conn, err := options.Dialer(r.ctx, options.Network, options.Addr); err == nil {
-				r.single.closeUnlessAt(conn.RemoteAddr().String())
-				_ = conn.Close()
-				dials = now
+		latest := renewed()
+		if latest == seen {
+			continue
+		}
+		if probe, err := dial(r.ctx, n.settings, n.address); err == nil {
+			for _, c := range []*connection{n.commands, n.receiving, n.counting} {
+				if s := c.socket.Load(); s != nil && s.RemoteAddr().String() != probe.RemoteAddr().String() {
+					s.close(errMoved)
+				}
 			}
+			seen, _ = latest, probe.Close()
 		}
 	}
 }

@@ -7,14 +7,14 @@ import (
 
 // Scan goes through a set's live members, a page at a time. It takes [Match] and [Count]. An error
 // is the last item.
-func (c *Client) Scan(ctx context.Context, key string, options ...Option) iter.Seq2[string, error] {
+func (c *Client) Scan(ctx context.Context, key string, options ...ScanOption) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		scan(ctx, c.Commands, texts, yield, []any{"EXPSET.SCAN", key}, options)
 	}
 }
 
 // ScanEntries is Scan with values.
-func (c *Client) ScanEntries(ctx context.Context, key string, options ...Option) iter.Seq2[Entry, error] {
+func (c *Client) ScanEntries(ctx context.Context, key string, options ...ScanOption) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		scan(ctx, c.Commands, entries(withValue), yield, []any{"EXPSET.SCAN", key}, options, "WITHVALUES")
 	}
@@ -22,7 +22,7 @@ func (c *Client) ScanEntries(ctx context.Context, key string, options ...Option)
 
 // ScanKeys goes through the keys that are expiring sets, on every primary. It takes [Match] and
 // [Count]. An error is the last item.
-func (c *Client) ScanKeys(ctx context.Context, options ...Option) iter.Seq2[string, error] {
+func (c *Client) ScanKeys(ctx context.Context, options ...ScanOption) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		primaries, err := c.router.primaries(ctx)
 		if err != nil {

@@ -31,81 +31,89 @@ type Change struct {
 	At       time.Time
 }
 
-// A Watch is a set's members, and then its changes. It is safe for concurrent use, and each change
-// is handed out once.
-type Watch struct {
-	key, namedFeed string
-	readers        *readers
-	reader         *reader
-	closed         chan struct{}
-	wake           chan struct{}
-
-	// These belong to the reader's goroutine.
-	from Position // of its last snapshot
-	seen streamID // of the last entry that it has
-
-	mu      sync.Mutex
-	latest  members // as the server last told
-	told    members // as the caller has been told
-	pending []notice
-	trouble error
-}
-
-type storedValue struct {
-	text    string
-	present bool
-}
-
-type members map[string]storedValue
-
-func (m members) apply(c Change) {
-	switch c.Event {
-	case Joined, Updated:
-		m[c.Member] = storedValue{c.Value, c.HasValue}
-	case Left:
-		delete(m, c.Member)
-	}
-}
-
-func membersOf(s Snapshot) members {
-	m := make(members, len(s.Members))
-	for _, e := range s.Members {
-		m[e.Name] = storedValue{e.Value, e.HasValue}
-	}
-	return m
-}
-
-type notice struct {
-	change Change
-	err    error
-}
-
 // A caller who is this many changes behind gets their net effect.
 const maxPending = 10_000
 
-// Watch takes a snapshot of a set, and follows its feed until [Watch.Close]. The key needs a FEED
-// rule on the server. It takes [Feed]. The context bounds only this call.
-func (c *Client) Watch(ctx context.Context, key string, options ...Option) (*Watch, error) {
-	if err := checkOptions("Watch", options, "FEED"); err != nil {
+// A Watch is a set's members, and then its changes. It is safe for concurrent use, and each change
+// is handed out once.
+type Watch struct {
+	client *Client
+	key    string
+	ctx    context.Context // ends when it is closed
+	cancel context.CancelFunc
+	wake   chan struct{}
+
+	// These belong to the goroutine that keeps it open.
+	inbox *inbox
+	news  <-chan error
+
+	mu        sync.Mutex
+	told      members // as the caller has been told
+	pending   []notice
+	trouble   error
+	announced bool // Changes has been given the trouble
+}
+
+// Watch takes a snapshot of a set, and follows its changes until [Watch.Close]. It takes [Timeout].
+// The context bounds only this call.
+func (c *Client) Watch(ctx context.Context, key string, options ...WatchOption) (*Watch, error) {
+	w := &Watch{client: c, key: key, wake: make(chan struct{}, 1)}
+	w.ctx, w.cancel = context.WithCancel(c.open)
+	if err := w.open(c.newRetry(ctx, key, timeoutOf(c, options, defaultTimeout))); err != nil {
+		w.cancel()
+		w.unsubscribe()
 		return nil, err
 	}
-	w := &Watch{key: key, readers: c.readers, closed: make(chan struct{}), wake: make(chan struct{}, 1)}
-	w.namedFeed, _ = setting[string](options, "FEED")
-	first, err := cancellable(ctx, func() (first Snapshot, err error) {
-		err = c.router.trip(key, Forever).retry(ctx, func(l *line) error {
-			snapshots, errs := takeSnapshots(l, []*Watch{w})
-			first = snapshots[0]
-			return errs[0]
-		})
-		return first, err
-	}, nil)
-	if err != nil {
-		return nil, err
-	}
-	w.from, w.latest = first.Position, membersOf(first)
-	w.told = maps.Clone(w.latest)
-	c.readers.add(w)
+	go w.keepOpen()
 	return w, nil
+}
+
+func (w *Watch) keepOpen() {
+	defer w.unsubscribe()
+	for {
+		select {
+		case <-w.ctx.Done():
+			return
+		case why := <-w.news:
+			w.report(why, false)
+		}
+		r := w.client.newRetry(w.ctx, w.key, century)
+		r.persists, r.onFailure = true, func(err error) { w.report(err, r.failures > 0) }
+		_ = w.open(r) // It fails only when the watch is closed.
+	}
+}
+
+// open returns when the watch has had a snapshot.
+func (w *Watch) open(r *retry) error {
+	defer r.end()
+	r.staysPut = true
+	return r.run(func(n *node) error { return w.subscribe(r, n) })
+}
+
+func (w *Watch) subscribe(r *retry, n *node) error {
+	in, err := n.inbox(r.ctx)
+	if err != nil {
+		return err
+	}
+	if in != w.inbox {
+		w.unsubscribe()
+	}
+	w.inbox, w.news = in, in.watch(w)
+	if err := r.send(n.commands, &request{words: words("EXPSET.WATCH", w.key, in.name)}); err != nil {
+		return in.explain(err)
+	}
+	select {
+	case err := <-w.news:
+		return err
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
+func (w *Watch) unsubscribe() {
+	if w.inbox != nil && w.client.open.Err() == nil {
+		w.inbox.unwatch(w)
+	}
 }
 
 // Members returns the first snapshot plus the changes that [Watch.Changes] has handed out, with
@@ -126,7 +134,7 @@ func (w *Watch) Members() []Entry {
 // go on: it then gets what it missed as ordinary changes, and [Resumed].
 func (w *Watch) Changes(ctx context.Context) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
-		for ctx.Err() == nil && !w.isClosed() {
+		for ctx.Err() == nil && w.ctx.Err() == nil {
 			if n, ok := w.take(); ok {
 				if !yield(n.change, n.err) {
 					return
@@ -135,8 +143,7 @@ func (w *Watch) Changes(ctx context.Context) iter.Seq2[Change, error] {
 			}
 			select {
 			case <-w.wake:
-			case <-w.closed:
-			case <-w.readers.router.ctx.Done():
+			case <-w.ctx.Done():
 			case <-ctx.Done():
 			}
 		}
@@ -145,7 +152,7 @@ func (w *Watch) Changes(ctx context.Context) iter.Seq2[Change, error] {
 
 // Err returns nil while the watch is following the set, and otherwise the reason why not.
 func (w *Watch) Err() error {
-	if w.isClosed() {
+	if w.ctx.Err() != nil {
 		return ErrClosed
 	}
 	w.mu.Lock()
@@ -155,17 +162,8 @@ func (w *Watch) Err() error {
 
 // Close ends the watch and any loop over its changes.
 func (w *Watch) Close() error {
-	w.readers.remove(w)
+	w.cancel()
 	return nil
-}
-
-func (w *Watch) isClosed() bool {
-	select {
-	case <-w.closed:
-		return true
-	default:
-		return w.readers.router.ctx.Err() != nil
-	}
 }
 
 func (w *Watch) take() (n notice, ok bool) {
@@ -182,57 +180,75 @@ func (w *Watch) take() (n notice, ok bool) {
 
 func (w *Watch) push(notices ...notice) {
 	w.pending = append(w.pending, notices...)
-	if len(w.pending) > maxPending+len(w.told)+len(w.latest) {
-		last := notice{change: Change{Event: Resumed}}
-		if w.trouble != nil {
-			last = notice{err: w.trouble}
+	offer(w.wake, struct{}{})
+}
+
+// record takes the changes that have led to the latest members.
+func (w *Watch) record(latest members, changes ...notice) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.push(changes...); len(w.pending) > maxPending+len(w.told)+len(latest) {
+		w.pending = append(difference(w.told, latest), notice{change: Change{Event: Resumed}})
+	}
+}
+
+// start takes the snapshot that opening it has brought, and reports whether that is its first.
+func (w *Watch) start(latest members) (first bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if first = w.told == nil; first {
+		w.told = maps.Clone(latest)
+	} else {
+		known := maps.Clone(w.told)
+		for _, n := range w.pending {
+			known.apply(n.change)
 		}
-		w.pending = append(difference(w.told, w.latest), last)
+		w.push(difference(known, latest)...)
 	}
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
-}
-
-// record takes a change from the feed. Native writes are not in the feed, so it can contradict
-// what is known.
-func (w *Watch) record(c Change) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	_, known := w.latest[c.Member]
-	switch {
-	case c.Event == Left && !known:
-		return
-	case c.Event != Left && known:
-		c.Event = Updated
-	case c.Event != Left:
-		c.Event = Joined
-	}
-	w.latest.apply(c)
-	w.push(notice{change: c})
-}
-
-// replace takes a new snapshot's members.
-func (w *Watch) replace(current members) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	changes := difference(w.latest, current)
-	w.latest = current
-	w.push(changes...)
-}
-
-// report tells of trouble, or with nil of its end.
-func (w *Watch) report(err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	before := w.trouble
-	w.trouble = err
-	if before == nil && err != nil {
-		w.push(notice{err: err})
-	} else if before != nil && err == nil {
+	if w.announced {
 		w.push(notice{change: Change{Event: Resumed}})
 	}
+	w.trouble, w.announced = nil, false
+	return first
+}
+
+// report takes the reason why no changes come. A loop is told only if a try or two cannot mend it.
+func (w *Watch) report(err error, lasting bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.trouble = err; lasting && !w.announced {
+		w.announced = true
+		w.push(notice{err: err})
+	}
+}
+
+type storedValue struct {
+	text    string
+	present bool
+}
+
+type members map[string]storedValue
+
+func (m members) apply(c Change) {
+	switch c.Event {
+	case Joined, Updated:
+		m[c.Member] = storedValue{c.Value, c.HasValue}
+	case Left:
+		delete(m, c.Member)
+	}
+}
+
+func membersOf(entries []Entry) members {
+	m := make(members, len(entries))
+	for _, e := range entries {
+		m[e.Name] = storedValue{e.Value, e.HasValue}
+	}
+	return m
+}
+
+type notice struct {
+	change Change
+	err    error
 }
 
 func difference(before, after members) (changes []notice) {

@@ -12,8 +12,8 @@ import (
 func (r request) room(i int) string { return r.Prefix + strconv.Itoa(i%r.Rooms) }
 func user(i int) string             { return "u" + strconv.Itoa(i) }
 
-func fourAtATime(count int, step func(int) error) (all error) {
-	const workers = 4
+func inParallel(count int, step func(int) error) (all error) {
+	const workers = 32
 	results := make(chan error)
 	for first := range workers {
 		go func() {
@@ -32,7 +32,7 @@ func fourAtATime(count int, step func(int) error) (all error) {
 
 func (t *task) holdAll(sets *expset.Client) error {
 	t.holds = make([]*expset.Hold, *t.Count)
-	return fourAtATime(len(t.holds), func(i int) (err error) {
+	return inParallel(len(t.holds), func(i int) (err error) {
 		t.holds[i], err = sets.Hold(t.ctx, t.room(i), user(i), t.TTL.duration())
 		return err
 	})
@@ -40,13 +40,42 @@ func (t *task) holdAll(sets *expset.Client) error {
 
 func (t *task) watchAll(sets *expset.Client) error {
 	t.views = make([]*view, t.Rooms)
-	return fourAtATime(t.Rooms, func(i int) (err error) {
+	return inParallel(t.Rooms, func(i int) (err error) {
 		t.views[i], err = openView(t.ctx, sets, t.room(i), false)
 		return err
 	})
 }
 
+func (t *task) startWaiters(sets *expset.Client) {
+	for i := range int(*t.Count) {
+		go func() {
+			lock, err := sets.Lock(t.ctx, t.room(i), "job", t.TTL.duration(), expset.Wait(expset.Forever))
+			if err == nil {
+				err = lock.Release()
+			}
+			if err == nil {
+				t.grants.Add(1)
+			} else {
+				t.failures.Add(1)
+			}
+		}()
+	}
+}
+
+func (t *task) takeDelays() []int64 {
+	all := []int64{}
+	for _, v := range t.views {
+		v.mu.Lock()
+		all, v.delays = append(all, v.delays...), nil
+		v.mu.Unlock()
+	}
+	return all
+}
+
 func (t *task) tally() object {
+	if t.Op == "waiters" {
+		return object{"granted": t.grants.Load(), "failed": t.failures.Load()}
+	}
 	var lost, events, members, troubled int
 	for _, hold := range t.holds {
 		if !hold.Held() {

@@ -43,13 +43,13 @@ func (r request) command(ctx context.Context, sets *expset.Client) (any, error) 
 	key, member, ttl := r.Key, r.Member, r.TTL.duration()
 	switch r.Name {
 	case "add":
-		return plain(sets.Add(ctx, key, member, ttl, r.options()...))
+		return plain(sets.Add(ctx, key, member, ttl, options[expset.AddOption](r)...))
 	case "addat":
 		at := r.At.time()
 		r.At = nil
-		return plain(sets.AddAt(ctx, key, member, at, r.options()...))
+		return plain(sets.AddAt(ctx, key, member, at, options[expset.AddOption](r)...))
 	case "touch":
-		return plain(sets.Touch(ctx, key, member, r.Window.duration(), r.options()...))
+		return plain(sets.Touch(ctx, key, member, r.Window.duration(), options[expset.TouchOption](r)...))
 	case "displace":
 		return plain(sets.AddDisplacing(ctx, key, member, ttl, *r.MaxCard))
 	case "madd":
@@ -67,17 +67,17 @@ func (r request) command(ctx context.Context, sets *expset.Client) (any, error) 
 	case "acquire":
 		holder := *r.Holder
 		r.Holder = nil
-		return plain(sets.Acquire(ctx, key, member, ttl, holder, r.options()...))
+		return plain(sets.Acquire(ctx, key, member, ttl, holder, options[expset.AcquireOption](r)...))
 	case "release":
 		return plain(sets.Release(ctx, key, member, *r.Holder))
 	case "holders":
 		return plain(sets.Holders(ctx, key, member))
 	case "allow":
-		return shaped(sets.Allow(ctx, key, r.limits(), r.options()...), func(v expset.Verdict) any {
+		return shaped(sets.Allow(ctx, key, r.limits(), options[expset.AllowOption](r)...), func(v expset.Verdict) any {
 			return object{"allowed": v.Allowed, "remaining": v.Remaining, "retry": ms(v.RetryAfter), "reset": ms(v.ResetAfter)}
 		})
 	case "mallow":
-		return shaped(sets.MAllow(ctx, r.budgets(), r.options()...), func(d expset.Decision) any {
+		return shaped(sets.MAllow(ctx, r.budgets(), options[expset.MAllowOption](r)...), func(d expset.Decision) any {
 			return object{"allowed": d.Allowed, "retry": ms(d.RetryAfter), "limits": each(d.Limits, func(u expset.Usage) any {
 				return object{"used": u.Used, "retry": ms(u.RetryAfter), "next": ms(u.NextAfter), "reset": ms(u.ResetAfter)}
 			})}
@@ -85,9 +85,9 @@ func (r request) command(ctx context.Context, sets *expset.Client) (any, error) 
 	case "settle":
 		return plain(sets.Settle(ctx, key, *r.Call, r.Amount))
 	case "sum":
-		return plain(sets.Sum(ctx, key, r.options()...))
+		return plain(sets.Sum(ctx, key, options[expset.WithinOption](r)...))
 	case "card":
-		return plain(sets.Card(ctx, key, r.options()...))
+		return plain(sets.Card(ctx, key, options[expset.WithinOption](r)...))
 	case "rem":
 		return plain(sets.Rem(ctx, key, r.Members...))
 	case "pop":
@@ -101,7 +101,7 @@ func (r request) command(ctx context.Context, sets *expset.Client) (any, error) 
 		}
 		return plain(sets.RandMember(ctx, key))
 	case "members":
-		return plain(sets.Members(ctx, key, r.options()...))
+		return plain(sets.Members(ctx, key, options[expset.MembersOption](r)...))
 	case "entries":
 		return shaped(sets.Entries(ctx, key), func(entries []expset.Entry) any {
 			return each(entries, func(e expset.Entry) any {
@@ -122,9 +122,9 @@ func (r request) command(ctx context.Context, sets *expset.Client) (any, error) 
 			return t.UnixMilli()
 		})
 	case "scan":
-		return collect(sets.Scan(ctx, key, r.options()...))
+		return collect(sets.Scan(ctx, key, options[expset.ScanOption](r)...))
 	case "scankeys":
-		return collect(sets.ScanKeys(ctx, r.options()...))
+		return collect(sets.ScanKeys(ctx, options[expset.ScanOption](r)...))
 	case "inter":
 		return plain(sets.Inter(ctx, r.Keys...))
 	case "union":
@@ -143,13 +143,23 @@ func (r request) command(ctx context.Context, sets *expset.Client) (any, error) 
 		return plain(sets.FeedCheck(ctx, each(r.Feeds, func(f [3]any) expset.Position {
 			return expset.Position{Feed: f[0].(string), Epoch: int64(f[1].(float64)), ID: f[2].(string)}
 		})...))
+	case "waiters":
+		return shaped(sets.Waiters(ctx, key, options[expset.CountOption](r)...), func(waiters []expset.Waiter) any {
+			return each(waiters, func(w expset.Waiter) any {
+				return object{
+					"command": w.Command, "member": unlessZero(w.Member), "holder": unlessZero(w.Holder),
+					"value": orNull(w.Value, w.HasValue), "maxcard": unlessZero(w.MaxCard), "id": unlessZero(w.ID),
+					"amount": orNull(w.Amount, w.Command == "mallow"), "waited": ms(w.Waited), "remaining": ms(w.Remaining),
+				}
+			})
+		})
 	case "info":
 		return shaped(sets.Info(ctx, key), func(i expset.Info) any {
 			return object{"kind": i.Kind, "window": ms(i.Window), "live": i.Live, "persistent": i.Persistent}
 		})
 	case "rule":
 		return shaped(sets.Rule(ctx, key), func(r expset.Rule) any {
-			return object{"number": r.Number, "feed": orNull(r.Feed, r.Feed != ""), "stream": orNull(r.Stream, r.Stream != ""), "links": r.Links}
+			return object{"number": r.Number, "feed": unlessZero(r.Feed), "stream": unlessZero(r.Stream), "links": r.Links}
 		})
 	}
 	return nil, fmt.Errorf("unknown command %q", r.Name)

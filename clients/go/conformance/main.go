@@ -4,13 +4,15 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
 	"os"
-	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -33,6 +35,10 @@ type task struct {
 	holds       []*expset.Hold
 	views       []*view
 	reservation *expset.Reservation
+
+	grants, failures atomic.Int64
+	mu               sync.Mutex
+	observed         []object
 }
 
 func main() {
@@ -72,8 +78,10 @@ func kind(err error) string {
 		return "refused"
 	case errors.Is(err, context.Canceled):
 		return "cancelled"
-	case errors.Is(err, expset.ErrNoFeed):
-		return "no-feed"
+	case errors.Is(err, expset.ErrUnavailable):
+		return "unavailable"
+	case errors.Is(err, expset.ErrNotReplicated):
+		return "replicas"
 	case errors.Is(err, expset.ErrNoModule):
 		return "no-module"
 	}
@@ -99,12 +107,24 @@ func (t *task) run(of *task) (any, error) {
 			return nil, of.views[0].watch.Close()
 		}
 		return nil, errors.Join(of.sets.Close(), of.redis.Close())
+	case "observed":
+		of.mu.Lock()
+		defer of.mu.Unlock()
+		return append([]object{}, of.observed...), nil
 	case "hold":
-		return t.entered(of.sets.Hold(t.ctx, t.Key, t.Member, t.TTL.duration(), t.options()...))
+		return t.entered(of.sets.Hold(t.ctx, t.Key, t.Member, t.TTL.duration(), options[expset.HoldOption](t.request)...))
 	case "lock":
-		return t.entered(of.sets.Lock(t.ctx, t.Key, t.Member, t.TTL.duration(), t.options()...))
+		given := options[expset.LockOption](t.request)
+		if t.Try {
+			return t.tried(of.sets.TryLock(t.ctx, t.Key, t.Member, t.TTL.duration(), given...))
+		}
+		return t.entered(of.sets.Lock(t.ctx, t.Key, t.Member, t.TTL.duration(), given...))
 	case "semaphore":
-		return t.entered(of.sets.Semaphore(t.ctx, t.Key, t.Slots, t.TTL.duration(), t.options()...))
+		given := options[expset.SemaphoreOption](t.request)
+		if t.Try {
+			return t.tried(of.sets.TrySemaphore(t.ctx, t.Key, t.Slots, t.TTL.duration(), given...))
+		}
+		return t.entered(of.sets.Semaphore(t.ctx, t.Key, t.Slots, t.TTL.duration(), given...))
 	case "cancel":
 		for _, hold := range of.holds {
 			_ = hold.Release()
@@ -115,9 +135,12 @@ func (t *task) run(of *task) (any, error) {
 	case "reserve":
 		return t.reserve(of.sets)
 	case "settle":
-		return nil, of.reservation.Settle(t.ctx, t.Key, t.Amount)
+		if t.Amounts == nil {
+			t.Amounts = map[string]int64{t.Key: t.Amount}
+		}
+		return of.reservation.SettleAll(t.ctx, t.Amounts)
 	case "watch":
-		v, err := openView(t.ctx, of.sets, t.Key, true, t.options()...)
+		v, err := openView(t.ctx, of.sets, t.Key, true, options[expset.WatchOption](t.request)...)
 		t.views = []*view{v}
 		return nil, err
 	case "view":
@@ -130,31 +153,67 @@ func (t *task) run(of *task) (any, error) {
 		return of.tally(), nil
 	case "renew":
 		return t.renewByHand(of.redis)
-	case "memory":
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return stats.HeapAlloc + stats.StackInuse, nil
+	case "waiters":
+		t.startWaiters(of.sets)
+		return nil, nil
+	case "delays":
+		return of.takeDelays(), nil
 	}
 	return nil, fmt.Errorf("unknown op %q", t.Op)
 }
 
 func (t *task) connect() error {
 	options := &redis.UniversalOptions{
-		Addrs:         []string{fmt.Sprintf("127.0.0.1:%d", t.Port)},
-		DB:            t.DB,
-		Username:      t.Username,
-		Password:      t.Password,
-		ReadTimeout:   t.Timeout.duration(),
-		IsClusterMode: t.Topology == "cluster",
+		Addrs:            []string{fmt.Sprintf("127.0.0.1:%d", t.Port)},
+		DB:               t.DB,
+		Username:         t.Username,
+		Password:         t.Password,
+		SentinelPassword: t.SentinelPassword,
+		ReadTimeout:      t.Timeout.duration(),
+		IsClusterMode:    t.Topology == "cluster",
 	}
 	if t.Topology == "sentinel" {
 		options.MasterName = "expset"
 	}
+	if t.CA != "" {
+		pem, err := os.ReadFile(t.CA)
+		if err != nil {
+			return err
+		}
+		options.TLSConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		options.TLSConfig.RootCAs.AppendCertsFromPEM(pem)
+	}
+	var observer expset.ClientOption
+	if t.Observe {
+		observer = expset.Observer(t.observe)
+	}
 	t.redis = redis.NewUniversalClient(options)
-	err := t.redis.Ping(t.ctx).Err()
-	t.sets = expset.New(t.redis)
-	return err
+	t.sets = expset.New(t.redis, expset.Timeout(t.DefaultTimeout.duration()), observer)
+	return t.redis.Ping(t.ctx).Err()
+}
+
+func (t *task) observe(o expset.Observation) {
+	seen := object{
+		"kind": o.Kind, "helper": unlessZero(o.Helper), "key": unlessZero(o.Key), "member": unlessZero(o.Member),
+		"waited": orNull(ms(o.Waited), o.Waited != 0), "node": unlessZero(o.Node), "error": describe(o.Err),
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.observed = append(t.observed, seen)
+}
+
+func describe(err error) any {
+	if err == nil {
+		return nil
+	}
+	return err.Error()
+}
+
+func (t *task) tried(hold *expset.Hold, ok bool, err error) (any, error) {
+	if !ok {
+		return nil, err
+	}
+	return t.entered(hold, err)
 }
 
 func (t *task) entered(hold *expset.Hold, err error) (any, error) {
@@ -189,7 +248,7 @@ func (t *task) inBlock(hold *expset.Hold) (any, error) {
 }
 
 func (t *task) reserve(sets *expset.Client) (any, error) {
-	r, err := sets.Reserve(t.ctx, t.budgets(), t.options()...)
+	r, err := sets.Reserve(t.ctx, t.budgets(), options[expset.ReserveOption](t.request)...)
 	if err != nil {
 		return nil, err
 	}
@@ -197,5 +256,5 @@ func (t *task) reserve(sets *expset.Client) (any, error) {
 	limits := each(r.Limits, func(u expset.Usage) any {
 		return object{"remaining": u.Remaining(), "reset": ms(u.ResetAfter)}
 	})
-	return object{"allowed": r.Allowed, "retry": ms(r.RetryAfter), "limits": limits, "headers": r.Headers()}, nil
+	return object{"allowed": r.Allowed, "checked": r.Checked, "retry": ms(r.RetryAfter), "limits": limits, "headers": r.Headers()}, nil
 }

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"expset"
 )
@@ -14,9 +17,10 @@ type view struct {
 	mu     sync.Mutex
 	count  int
 	events [][3]any
+	delays []int64
 }
 
-func openView(ctx context.Context, sets *expset.Client, key string, keepEvents bool, options ...expset.Option) (*view, error) {
+func openView(ctx context.Context, sets *expset.Client, key string, keepEvents bool, options ...expset.WatchOption) (*view, error) {
 	watch, err := sets.Watch(ctx, key, options...)
 	if err != nil {
 		return nil, err
@@ -28,6 +32,10 @@ func openView(ctx context.Context, sets *expset.Client, key string, keepEvents b
 				continue
 			}
 			v.mu.Lock()
+			if stamp, timed := strings.CutPrefix(change.Value, "@"); timed && change.Event != expset.Left {
+				sent, _ := strconv.ParseInt(stamp, 10, 64)
+				v.delays = append(v.delays, time.Now().UnixMicro()-sent)
+			}
 			if v.count++; keepEvents {
 				v.events = append(v.events, [3]any{change.Event, change.Member, orNull(change.Value, change.HasValue)})
 			}
@@ -40,9 +48,5 @@ func openView(ctx context.Context, sets *expset.Client, key string, keepEvents b
 func (v *view) describe() object {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	var trouble any
-	if err := v.watch.Err(); err != nil {
-		trouble = err.Error()
-	}
-	return object{"members": values(v.watch.Members()), "events": v.events, "trouble": trouble}
+	return object{"members": values(v.watch.Members()), "events": v.events, "trouble": describe(v.watch.Err())}
 }
