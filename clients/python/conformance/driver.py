@@ -233,7 +233,7 @@ async def ask_client(number: int, op: str, client: Client, given: dict[str, Any]
             locks = [sets.lock(key, "job", given["ttl"], wait=expset.FOREVER) for key in keys]
             made[number] = Waiters(locks)
         case "observed":
-            return [{"kind": x.kind, "key": x.key, "waited": x.waited} for x in client.observed]
+            return [vars(x) | {"error": x.error and describe(x.error)} for x in client.observed]
         case "renew":
             return await renew(client.raw, **given)
         case _:
@@ -266,9 +266,9 @@ async def perform(id: int, op: str, of: int = 0, **fields: Any) -> Any:
             tasks[of].cancel()
             await asyncio.wait([tasks[of]])
         case "settle" if "amounts" in given:
-            await result(thing.settle(given["amounts"]))
+            return await result(thing.settle(given["amounts"]))
         case "settle":
-            await result(thing.settle(given["key"], given["amount"]))
+            return await result(thing.settle(given["key"], given["amount"]))
         case "view":
             members = dict(thing.watch.members)
             return {"members": members, "events": list(thing.events), "trouble": thing.trouble}

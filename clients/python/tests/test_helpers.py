@@ -204,8 +204,8 @@ def test_the_readmes_recipes(start):
     with scope["in_room"]("alice", "1"), scope["in_room"]("alice", "2"):
         with scope["in_room"]("bob", "1"):
             assert set(sets.members("room:1")) == {"alice", "bob"}
-        assert set(sets.members("rooms-of:alice")) == set(scope["occupied_rooms"]()) == {"1", "2"}
-    assert scope["occupied_rooms"]() == sets.members("rooms-of:alice") == []
+        assert set(sets.members("rooms-of:alice")) == set(sets.members("occupied")) == {"1", "2"}
+    assert sets.members("occupied") == sets.members("rooms-of:alice") == []
 
     with scope["on_device"]("alice", "phone", "away"), sets.watch("devices:alice") as watch:
         with scope["on_device"]("alice", "laptop", "online") as laptop:

@@ -35,19 +35,19 @@ async def eventually(condition):
             await asyncio.sleep(0.01)
 
 
-def test_thousands_of_blocking_holds_take_two_threads(start, key):
+def test_a_thousand_blocking_holds_take_two_threads(start, key):
     server = start()
     client, before = redis.Redis("127.0.0.1", server.port), set(threading.enumerate())
     with ExitStack() as stack:
         for number in range(1000):
             stack.enter_context(Expset(client).hold(key, str(number), HOUR))
-        assert len(set(threading.enumerate()) - before) <= 2
-        assert len(server.admin.client_list()) == 2
+        until(lambda: len(set(threading.enumerate()) - before) <= 2)
+        until(lambda: len(server.admin.client_list()) == 2)
     sets = Expset(client)
     with sets.hold(key, "last", HOUR):
         pass
     sets.close()
-    until(lambda: set(threading.enumerate()) <= before, 8)
+    until(lambda: set(threading.enumerate()) <= before)
     assert server.run("EXPSET.CARD", key) == 0
 
 
@@ -302,6 +302,9 @@ def test_they_leave_a_primary_that_sentinel_has_replaced_but_cannot_demote(start
     sentinel, replica = redis.Sentinel([("127.0.0.1", servers.port)]), servers.node("replica")
     sets = Expset(sentinel.master_for("expset"))
 
+    def new_primary():
+        return sentinel.sentinels[0].sentinel_master("expset")["port"]
+
     def fail_over():
         # Sentinel refuses until it has heard enough from the replica.
         with suppress(redis.ResponseError):
@@ -311,7 +314,7 @@ def test_they_leave_a_primary_that_sentinel_has_replaced_but_cannot_demote(start
         servers.order("sync")
         servers.run("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
         until(fail_over)
-        until(lambda: replica.role()[0] == "master")
+        until(lambda: new_primary() == servers.ports["replica"])
         replica.execute_command("EXPSET.ADD", key, "b", 3600)
         until(lambda: watch.poll() is not None and "b" in watch.members)
         first = replica.execute_command("EXPSET.PEXPIRETIME", key, "a")

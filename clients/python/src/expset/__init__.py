@@ -9,7 +9,8 @@ from ._errors import (
     NotReplicatedError,
     UnavailableError,
 )
-from ._hold import AsyncHold, AsyncLease, Hold, Lease
+from ._hold import AsyncHold, Hold
+from ._lease import AsyncLease, Lease
 from ._modes import Pending
 from ._pipeline import AsyncQueue, Queue
 from ._reserve import AsyncReservation, Reservation

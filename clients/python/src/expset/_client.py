@@ -21,7 +21,8 @@ from ._budgets import Budget
 from ._commands import Commands
 from ._driver import Driver
 from ._errors import HoldRefusedError
-from ._hold import AsyncHold, AsyncLease, Hold, HoldOptions, Lease, LockOptions, SemaphoreOptions
+from ._hold import AsyncHold, Hold, HoldOptions
+from ._lease import AsyncLease, Lease, LockOptions, SemaphoreOptions
 from ._modes import Awaiting, Blocking, finish, operation
 from ._pipeline import AsyncQueue, Queue
 from ._reserve import AsyncReservation, Reservation, ReserveOptions

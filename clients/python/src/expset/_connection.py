@@ -18,6 +18,10 @@ TICK = 0.125
 RENEWALS_PER_BATCH = 1000
 
 
+class Retired(redis.ConnectionError):
+    """The package closed a connection that it no longer needed."""
+
+
 class Request(Protocol):
     def commands(self) -> Sequence[Command]:
         """What to write now. Nothing, if it has been withdrawn."""
@@ -51,23 +55,25 @@ class Connection:
         self._written: list[tuple[Request, int]] = []
         self._wakeup = runtime.event()
         self._silent_ticks = 0
-        self._is_watched = False
+        self._is_watched = self._is_retiring = False
         self._stop = runtime.spawn(self._run(make, opened), self._cancelled)
         self._watch()
-
-    @property
-    def is_idle(self) -> bool:
-        return not (self._renewals or self._others or self._written)
 
     def send(self, request: Request, is_renewal: bool = False) -> None:
         (self._renewals if is_renewal else self._others).append(request)
         if not (self._written or self._wakeup.is_set()):
             self._wakeup.set()
 
-    def close(self, error: Exception | None = None) -> None:
+    def close(self, error: Exception) -> None:
         if not self.error:
             self._stop()
-            self._fail(error or Retired("the connection was closed"))
+            self._fail(error)
+
+    def retire(self) -> None:
+        """Closes it as soon as it has nothing to do."""
+        self._is_retiring = True
+        if not (self._renewals or self._others or self._written):
+            self.close(Retired())
 
     def _cancelled(self) -> None:
         self._fail(redis.ConnectionError("the connection's task was cancelled"))
@@ -130,7 +136,7 @@ class Connection:
                     self._silent_ticks = 0
                     self._watch()
                     return commands
-                if not may_wait or self._runtime.is_ending:
+                if not may_wait or self._is_retiring or self._runtime.is_ending:
                     self._fail(Retired())
                     return []
                 self._wakeup.clear()
@@ -169,7 +175,3 @@ class Connection:
             for request, count in written:
                 request.answered(replies[start : start + count])
                 start += count
-
-
-class Retired(redis.ConnectionError):
-    """The package closed a connection that it no longer needed."""

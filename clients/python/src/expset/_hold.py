@@ -1,4 +1,4 @@
-"""Holds, locks and semaphores: each keeps a member alive while a block runs."""
+"""Keeps a member alive while a block runs, and says when it no longer can."""
 
 import asyncio
 import math
@@ -13,7 +13,7 @@ from typing import Any, Generic, Literal, Self, TypedDict, TypeVar
 
 from ._arguments import Data, options, positive_seconds, waiting_time
 from ._driver import Command
-from ._errors import HoldLostError, HoldRefusedError, NotReplicatedError, UnavailableError
+from ._errors import HoldLostError, HoldRefusedError, UnavailableError
 from ._inbox import Ask
 from ._modes import Awaiting, Blocking, finish, operation
 from ._renewer import RENEWALS_PER_TTL, ROUNDING, Renewal
@@ -53,6 +53,8 @@ class BaseHold(Generic[Event]):
     _wait, _at_least, _at_most = 0.0, 0.0, math.inf
     _taken_until, _end = 0.0, math.inf
     """When `at_least` and `at_most` run out."""
+    _is_dismissed = False
+    """Whether its Expset was closed. The block is told of a loss, but there is none to log."""
 
     def __init__(
         self,
@@ -133,7 +135,7 @@ class BaseHold(Generic[Event]):
     def _signal(self, lost: bool) -> None:
         if self._lost:
             (self._lost.set if lost else self._lost.clear)()
-        if lost:
+        if lost and not self._is_dismissed:
             log.warning("%s", loss := self._loss())
             self._observe("lost", error=loss.__cause__)
 
@@ -244,10 +246,6 @@ class BaseHold(Generic[Event]):
         self._stays = False
         return b"EXPSET.RELEASE", *self._names
 
-    def _release(self) -> Retry:
-        until = now() + max(self._ttl, self._at_least)
-        return Retry(self._session, self._names[0], self._leaving, until)
-
     def _end_hold(self) -> list[Retry]:
         if self._is_closed:
             return []
@@ -265,15 +263,16 @@ class BaseHold(Generic[Event]):
             step.stop(self._closed())
         if not self._was_granted:
             return []
-        release = self._release()
-        if isinstance(step, _Replication) and step.is_under_way():
-            # It is on another connection, so it could be granted again after the release.
-            step.afterwards = release.start
-            return [release]
-        return [release.start()]
+        until = now() + max(self._ttl, self._at_least)
+        release = Retry(session, self._names[0], self._leaving, until)
+        if step:
+            step.before(release)
+        else:
+            release.start()
+        return [release]
 
     def _close(self) -> list[Retry]:
-        releases = self._end_hold()
+        releases, self._is_dismissed = self._end_hold(), True
         if self._renewal:
             self._renewal.lose()
         return releases
@@ -298,105 +297,6 @@ class BaseHold(Generic[Event]):
         # If the server is out of reach, the ttl does the releasing.
         if error and not isinstance(error, UnavailableError):
             raise error
-
-
-class _Replication(Retry):
-    """The server's WAIT covers only its own connection's writes, so the grant is repeated there."""
-
-    needed = copies = 0
-    afterwards: Callable[[], object] | None = None
-
-    def is_under_way(self) -> bool:
-        return self._in_flight
-
-    def _send(self) -> None:
-        self._session.router.connection(self._node, "replicas").send(self)
-
-    def _commands(self) -> list[Command]:
-        return [self._build(), (b"WAIT", b"%d" % self.needed, b"100")]
-
-    def answered(self, replies: list[Any]) -> None:
-        super().answered(replies)
-        if self.afterwards:
-            self.afterwards()
-
-    def _succeeded(self, replies: list[Any]) -> None:
-        self.reply, self.copies = replies[-2:]
-        if self.copies >= self.needed or not self.reply:
-            self.stop()
-        else:
-            self._try()
-
-
-class SemaphoreOptions(TypedDict, total=False):
-    wait: timedelta | None
-    value: Data | None
-    replicas: int
-    timeout: timedelta | None
-
-
-class LockOptions(SemaphoreOptions, total=False):
-    at_least: timedelta | None
-    at_most: timedelta | None
-
-
-class BaseLease(BaseHold[Event]):
-    token: int
-    """Higher than that of any earlier grant. Give it to the resource, which refuses lower ones."""
-
-    def __init__(
-        self,
-        context: Context,
-        key: Data,
-        name: Data | None,
-        slots: int | None,
-        ttl: timedelta,
-        *,
-        wait: timedelta | None = None,
-        value: Data | None = None,
-        replicas: int = 0,
-        at_least: timedelta | None = None,
-        at_most: timedelta | None = None,
-        timeout: timedelta | None = None,
-    ) -> None:
-        if name is None and slots is None:
-            raise TypeError("a lock needs a name, and a semaphore a number of slots")
-        if not isinstance(replicas, int) or replicas < 0:
-            raise ValueError(f"replicas must be a whole number, 0 or more: {replicas!r}")
-        super().__init__(
-            context, key, name or "", ttl, nx=True, maxcard=slots, value=value, timeout=timeout
-        )
-        self._helper = "lock" if slots is None else "semaphore"
-        self.member = self.holder if name is None else name
-        self._wait, self._replicas = waiting_time(wait), replicas
-        self._at_least = waiting_time(at_least, "at_least")
-        if at_most is not None:
-            self._at_most = positive_seconds("at_most", at_most)
-            self._ttl = min(self._ttl, self._at_most)
-        if self._at_least > self._at_most or self._at_least == math.inf:
-            raise ValueError("at_least must end, and cannot be longer than at_most")
-
-    async def _confirm(self, ask: Ask) -> float | None:
-        self.token = ask.reply
-        if not (ask.reply and self._replicas):
-            return await super()._confirm(ask)
-        until = now() + min(self._ttl / 2, 5)
-        step = _Replication(self._session, ask.key, self._joining, until)
-        step.needed = self._replicas
-        try:
-            self.token = await self._take_step(step)
-        except UnavailableError as error:
-            raise NotReplicatedError(
-                f"the grant of {self._name()} reached {step.copies} of {step.needed} replicas"
-            ) from (None if step.reply else error.__cause__)
-        return step.sent_at if self.token else None
-
-    def _rename(self) -> None:
-        """A message about the old grant may still come, and must not be taken for a new one."""
-        with self._session.lock:
-            self._session.send(self._names[0], self._leaving(), self._ttl)
-            self.holder = new_holder()
-            self._names = self._context.driver.command(self._key, self.member, self.holder)
 
 
 _making_events = threading.Lock()
@@ -452,11 +352,3 @@ class AsyncHold(BaseHold[asyncio.Event], Awaiting):
 
     async def __aexit__(self, error_type: object, *_: object) -> None:
         await self._leave(block_failed=error_type is not None)
-
-
-class Lease(BaseLease[threading.Event], Hold):
-    """A `Hold` with a `token`."""
-
-
-class AsyncLease(BaseLease[asyncio.Event], AsyncHold):
-    """An `AsyncHold` with a `token`."""

@@ -41,6 +41,11 @@ def is_retried(error: BaseException) -> bool:
     )
 
 
+def _may_have_failed_over(error: Exception) -> bool:
+    is_answer = isinstance(error, exceptions.ResponseError)
+    return not is_answer or is_demotion(error) or isinstance(error, exceptions.ClusterDownError)
+
+
 class Retry:
     """At most one try is under way. Everything but `result` is called under the session's lock."""
 
@@ -91,6 +96,10 @@ class Retry:
         """Calls it once this is done."""
         earlier = self._then
         self._then = (lambda: (earlier(), action())) if earlier else action
+
+    def before(self, release: "Retry") -> None:
+        """Sends what undoes it. The connection keeps the order, so no reply need come first."""
+        release.start()
 
     def stop(self, error: Exception | None = None) -> None:
         """Ends it. A try that is not yet written never will be."""
@@ -180,7 +189,7 @@ class Retry:
         if isinstance(error, exceptions.AskError):
             target = session.router.follow(error, self._node)
             self._asked = None if isinstance(error, exceptions.MovedError) else target
-        elif is_retried(error):
+        elif _may_have_failed_over(error):
             session.router.refresh(self._node)
         if self.is_done:
             return

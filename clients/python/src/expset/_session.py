@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from weakref import WeakSet, WeakValueDictionary
 
 from ._arguments import positive_seconds
+from ._connection import Retired
 from ._driver import Address, Command, Driver
 from ._inbox import Ask, Inbox
 from ._renewer import Renewer
@@ -55,6 +56,14 @@ class Session:
     def send(self, key: bytes, command: Command, seconds: float) -> Retry:
         """Tries a command in the background for that long."""
         return Retry(self, key, lambda: command, now() + seconds).start()
+
+    def retire(self) -> None:
+        for check in list(self.outages.values()):
+            check.stop()
+        for inbox in self._inboxes.values():
+            inbox.end(Retired())
+        for connection in list(self.router.connections.values()):
+            connection.retire()
 
     def _reconnected(self, node: str) -> None:
         for context in list(self.users):
@@ -144,9 +153,5 @@ class Context:
         with session.lock:
             # Another Expset of the same client may still need the connections.
             if not session.handles:
-                for check in list(session.outages.values()):
-                    check.stop()
-                for (_, purpose), connection in list(session.router.connections.items()):
-                    if purpose == "inbox" or connection.is_idle:
-                        connection.close()
+                session.retire()
         await session.runtime.join_stopped()

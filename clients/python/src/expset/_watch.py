@@ -188,6 +188,8 @@ class BaseWatch(Generic[Text]):
             with session.lock:
                 session.handles[self] = context
                 subscription.start()
+                if self._is_closed:
+                    self._close()
             await session.runtime.wait(subscription.wakeup, min(self._timeout, 1e9))
             with session.lock:
                 if not (subscription.is_open or self._is_closed):
