@@ -94,6 +94,21 @@ func TestContendersTakeTurnsWhileThePoolIsFull(t *testing.T) {
 	equal(t, last > 0, true)
 }
 
+// The grant and its repeat often fall in one millisecond.
+func TestAFrozenReplicaConfirmsNoGrant(t *testing.T) {
+	pair := launch("pair")
+	t.Cleanup(pair.stop)
+	sets, key := wrap(t, redis.NewClient(&redis.Options{Addr: pair.address}))
+	for i := range 5 {
+		pair.order("sync")
+		must(sets.Lock(t.Context(), key, fmt.Sprint("confirmed", i), time.Hour, Replicas(1)))
+		pair.order("freeze replica")
+		_, err := sets.Lock(t.Context(), key, fmt.Sprint("unconfirmed", i), 200*time.Millisecond, Replicas(1))
+		pair.order("thaw replica")
+		is(t, err, ErrNotReplicated)
+	}
+}
+
 // suspend moves a hold's readings of the wall clock back, as if the machine had slept for d.
 func suspend(h *Hold, d time.Duration) {
 	r := h.client.renewer
@@ -171,8 +186,8 @@ func TestARefundFreesEveryBudget(t *testing.T) {
 }
 
 func TestAWatchFollowsARingsChangeOfShards(t *testing.T) {
-	other, stop := startServer()
-	t.Cleanup(func() { must(0, stop()) })
+	other := launch("single")
+	t.Cleanup(other.stop)
 	ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"first": shared}})
 	sets, key := wrap(t, ring)
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
@@ -180,7 +195,7 @@ func TestAWatchFollowsARingsChangeOfShards(t *testing.T) {
 	must(sets.Hold(ctx, key, "alice", time.Hour))
 	room := must(sets.Watch(ctx, key))
 	equal(t, room.Members(), []Entry{{Name: "alice"}})
-	ring.SetAddrs(map[string]string{"second": other})
+	ring.SetAddrs(map[string]string{"second": other.address})
 	must(sets.Hold(ctx, key, "bob", time.Hour))
 	for change := range room.Changes(ctx) {
 		if change.Member == "bob" {

@@ -121,7 +121,9 @@ func (h *Hold) end(cause error) {
 	}
 }
 
-// term is the ttl to send now.
+// firstTerm is the ttl to ask for, and term the one to renew with.
+func (h *Hold) firstTerm() time.Duration { return max(min(h.ttl, h.atMost), h.atLeast) }
+
 func (h *Hold) term(at moment) time.Duration {
 	return max(min(h.ttl, h.atMost-at.since(h.granted)), h.atLeast-at.since(h.seen), time.Millisecond)
 }

@@ -18,21 +18,35 @@ import (
 var shared string
 
 func TestMain(m *testing.M) {
-	var stop func() error
-	shared, stop = startServer()
+	servers := launch("single")
+	shared = servers.address
 	code := m.Run()
-	must(0, stop())
+	servers.stop()
 	os.Exit(code)
 }
 
-func startServer() (address string, stop func() error) {
-	launcher := exec.Command("../servers/run", "single")
+type servers struct {
+	address string
+	order   func(string)
+	stop    func()
+}
+
+func launch(kind string) servers {
+	launcher := exec.Command("../servers/run", kind)
 	launcher.Stderr = os.Stderr
-	orders, replies := must(launcher.StdinPipe()), must(launcher.StdoutPipe())
+	orders, replies := must(launcher.StdinPipe()), json.NewDecoder(must(launcher.StdoutPipe()))
 	must(0, launcher.Start())
-	var ready struct{ Port int }
-	must(0, json.NewDecoder(replies).Decode(&ready))
-	return fmt.Sprint("127.0.0.1:", ready.Port), func() error { return errors.Join(orders.Close(), launcher.Wait()) }
+	read := func() (reply struct {
+		Port  int
+		Error string
+	}) { if must(0, replies.Decode(&reply)); reply.Error != "" {
+		panic(reply.Error)
+	}; return reply }
+	return servers{
+		address: fmt.Sprint("127.0.0.1:", read().Port),
+		order:   func(line string) { must(fmt.Fprintln(orders, line)); read() },
+		stop:    func() { must(0, errors.Join(orders.Close(), launcher.Wait())) },
+	}
 }
 
 func serverOptions() *redis.Options { return &redis.Options{Addr: shared} }
