@@ -22,6 +22,19 @@ class Retired(redis.ConnectionError):
     """The package closed a connection that it no longer needed."""
 
 
+class Repeated(Command):
+    """A command that is sent again and again, and so is packed only once."""
+
+    packed = b""
+
+
+def _packed(link: Any, command: Command) -> bytes:
+    if not isinstance(command, Repeated):
+        return b"".join(link.pack_command(*command))
+    command.packed = command.packed or b"".join(link.pack_command(*command))
+    return command.packed
+
+
 class Request(Protocol):
     def commands(self) -> Sequence[Command]:
         """What to write now. Nothing, if it has been withdrawn."""
@@ -152,7 +165,8 @@ class Connection:
 
     async def _exchange(self, link: Any, commands: list[Command]) -> list[Any]:
         is_async, replies = self._driver.is_async, []
-        await self._driver.result(link.send_packed_command(link.pack_commands(commands), False))
+        batch = b"".join([_packed(link, command) for command in commands])
+        await self._driver.result(link.send_packed_command([batch], check_health=False))
         # In slices, so that a thread which waits for the server notices `close`.
         while not (is_async or link.can_read(2 * TICK)):
             if self.error:

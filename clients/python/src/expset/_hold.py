@@ -12,6 +12,7 @@ from datetime import timedelta
 from typing import Any, Generic, Literal, Self, TypedDict, TypeVar
 
 from ._arguments import Data, options, positive_seconds, waiting_time
+from ._connection import Repeated
 from ._driver import Command
 from ._errors import HoldLostError, HoldRefusedError, UnavailableError
 from ._inbox import Ask
@@ -53,6 +54,7 @@ class BaseHold(Generic[Event]):
     _wait, _at_least, _at_most = 0.0, 0.0, math.inf
     _taken_until, _end = 0.0, math.inf
     """When `at_least` and `at_most` run out."""
+    _repeated: Repeated | None = None
     _is_dismissed = False
     """Whether its Expset was closed. The block is told of a loss, but there is none to log."""
 
@@ -155,10 +157,11 @@ class BaseHold(Generic[Event]):
         return b"EXPSET.ADD", key, member, b"%.6f" % ttl, b"HOLDER", holder, *conditions
 
     def _renewing(self) -> Command:
-        ttl = self._ttl
         if self._taken_until:
-            ttl = max(min(ttl, self._end - now()), self._taken_until - now(), ROUNDING)
-        return self._adding(ttl, b"XX")
+            ttl = max(min(self._ttl, self._end - now()), self._taken_until - now(), ROUNDING)
+            return self._adding(ttl, b"XX")
+        self._repeated = self._repeated or Repeated(self._adding(self._ttl, b"XX"))
+        return self._repeated
 
     def _joining(self) -> Command:
         extras: Command = self._context.driver.command(

@@ -115,7 +115,7 @@ class BaseLease(BaseHold[Event]):
         """A message about the old grant may still come, and must not be taken for a new one."""
         with self._session.lock:
             self._session.send(self._names[0], self._leaving(), self._ttl)
-            self.holder = new_holder()
+            self.holder, self._repeated = new_holder(), None
             self._names = self._context.driver.command(self._key, self.member, self.holder)
 
 
