@@ -190,16 +190,31 @@
       <plugin>
         <artifactId>maven-source-plugin</artifactId>
         <version>3.4.0</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>jar-no-fork</goal>
+            </goals>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-javadoc-plugin</artifactId>
         <version>3.12.0</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+          </execution>
+        </executions>
         <configuration>
           <excludePackageNames>expset.internal</excludePackageNames>
           <doclint>all,-missing</doclint>
           <failOnWarnings>true</failOnWarnings>
           <detectOfflineLinks>false</detectOfflineLinks>
           <quiet>true</quiet>
+          <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
         </configuration>
       </plugin>
       <plugin>
@@ -219,6 +234,7 @@
           <sourceDirectories>
             <sourceDirectory>src</sourceDirectory>
             <sourceDirectory>conformance</sourceDirectory>
+            <sourceDirectory>../../benches/redisson/src</sourceDirectory>
             <sourceDirectory>../../examples/spring/src</sourceDirectory>
           </sourceDirectories>
         </configuration>

@@ -69,7 +69,13 @@ final class Client implements AutoCloseable {
 
   /** An event, as the protocol has it. */
   record Observed(
-      String kind, String helper, String key, String member, Long waited, String node) {}
+      String kind,
+      String helper,
+      String key,
+      String member,
+      Long waited,
+      String node,
+      String error) {}
 
   Client(String flavour, Request request) throws Exception {
     this.request = request;
@@ -86,7 +92,8 @@ final class Client implements AutoCloseable {
                       event.key(),
                       event.member(),
                       event.waited() == null ? null : event.waited().toMillis(),
-                      event.node())));
+                      event.node(),
+                      event.error() == null ? null : Driver.message(event.error()))));
     }
     switch (flavour) {
       case "jedis" -> jedis();

@@ -103,6 +103,9 @@ public final class Session {
   /** A plain {@code MALLOW} that waits. If the ID is null, it makes one up. */
   public Pending<Object> mallow(
       List<Budget> budgets, String givenId, List<Object> options, Duration wait, Duration timeout) {
+    if (budgets.isEmpty()) {
+      throw new IllegalArgumentException("a call needs a budget");
+    }
     String id = Objects.requireNonNullElseGet(givenId, () -> Terms.randomHex(16));
     Function<List<Object>, Request> request =
         waiting ->

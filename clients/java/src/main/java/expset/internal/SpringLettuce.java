@@ -2,22 +2,48 @@ package expset.internal;
 
 import expset.ExpsetException;
 import io.lettuce.core.RedisClient;
+import io.lettuce.core.RedisCredentialsProvider;
 import io.lettuce.core.RedisURI;
+import io.lettuce.core.StaticCredentialsProvider;
 import io.lettuce.core.api.StatefulConnection;
 import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.codec.ByteArrayCodec;
 import java.nio.charset.StandardCharsets;
 import java.util.function.Function;
+import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisNode;
+import org.springframework.data.redis.connection.RedisPassword;
 import org.springframework.data.redis.connection.RedisSentinelConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceClientConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnection;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.RedisCredentialsProviderFactory;
+import org.springframework.util.StringUtils;
 
 /** Spring Data Redis on Lettuce. */
 public final class SpringLettuce {
+  /** With Spring's default, which is asynchronous, Lettuce 6.4 sends SELECT before it logs in. */
+  @SuppressWarnings("deprecation")
+  private static final class Passwords implements RedisCredentialsProviderFactory {
+    @Override
+    public RedisCredentialsProvider createCredentialsProvider(RedisConfiguration configuration) {
+      var given = (RedisConfiguration.WithAuthentication) configuration;
+      return of(given.getUsername(), given.getPassword());
+    }
+
+    @Override
+    public RedisCredentialsProvider createSentinelCredentialsProvider(
+        RedisSentinelConfiguration given) {
+      return of(given.getSentinelUsername(), given.getSentinelPassword());
+    }
+
+    private static RedisCredentialsProvider of(String user, RedisPassword password) {
+      return new StaticCredentialsProvider(
+          StringUtils.hasText(user) ? user : null, password.toOptional().orElse(null));
+    }
+  }
+
   private SpringLettuce() {}
 
   @SuppressWarnings("deprecation") // Spring gives the kind of credentials that Lettuce 6 has.
@@ -26,7 +52,7 @@ public final class SpringLettuce {
         factory
             .getClientConfiguration()
             .getRedisCredentialsProviderFactory()
-            .orElse(new RedisCredentialsProviderFactory() {});
+            .orElse(new Passwords());
     if (factory.getRequiredNativeClient() instanceof RedisClusterClient client) {
       RedisURI settings =
           settings(factory, factory.getClusterConfiguration().getClusterNodes().iterator().next());
