@@ -18,8 +18,12 @@ test_language() {
     "scripts/client-$1.sh" build
     "scripts/client-$1.sh" check
     step "Conformance, at $SECONDS s"
-    clients/conformance/run "$1"
-    clients/conformance/run "$1" --oldest
+    local oldest status=0
+    (trap - INT && exec clients/conformance/run "$1" --oldest) &
+    oldest=$!
+    clients/conformance/run "$1" || status=$?
+    wait "$oldest" || status=$?
+    return "$status"
 }
 
 step "The conformance runner and the launcher"

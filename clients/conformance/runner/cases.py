@@ -25,7 +25,8 @@ class Setting(NamedTuple):
 class Case:
     name: str
     setting: Setting = field(default_factory=Setting)
-    on_oldest: bool = False
+    tests_library: bool = False
+    """Whether it is among the few that are worth running again on another library."""
     needs: list[str] = field(default_factory=list)
     lines: list[tuple[str, str]] = field(default_factory=list)
     """Each step's place in its file, and its text."""
@@ -103,8 +104,8 @@ def _expand(name: str, lines: list[tuple[str, str]], full: bool) -> Iterator[Cas
             case.needs = rest.split()
         elif word == "each":
             variants = rest.split(" | ")
-        elif text == "oldest too":
-            case.on_oldest = True
+        elif text == "tests the library":
+            case.tests_library = True
         else:
             case.lines.append((place, text))
     if topologies == ["everything"]:
@@ -118,4 +119,7 @@ def _expand(name: str, lines: list[tuple[str, str]], full: bool) -> Iterator[Cas
         steps = [(place, text.replace("<each>", variant)) for place, text in case.lines]
         for setting in settings if index == 0 else settings[:1]:
             label = ", ".join(filter(None, [variant, setting.topology, setting.secure * "TLS"]))
-            yield replace(case, name=f"{name} [{label}]", setting=setting, lines=steps)
+            run = replace(case, name=f"{name} [{label}]", setting=setting, lines=steps)
+            adds_little = setting == Setting() and len(settings) > 1 and not full
+            run.tests_library &= index == 0 and not adds_little
+            yield run

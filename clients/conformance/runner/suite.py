@@ -95,17 +95,26 @@ class Suite:
         return {**USER, **sentinel, "ca": str(self._certificate.path)}
 
 
-async def main(options: argparse.Namespace) -> None:
-    language, build = options.language, ["oldest"] if options.oldest else []
-    chosen = [
+def choose(flavour: str, options: argparse.Namespace) -> list[Case]:
+    # Spring only wraps a library that has had all the cases.
+    is_repeat = (options.oldest or flavour == "spring") and not options.full
+    return [
         case
         for case in cases.load(options.full)
         if options.k.lower() in case.name.lower()
-        and (case.on_oldest or options.full or not options.oldest)
+        and (case.tests_library or not is_repeat)
+        # Blocking Python has no way to cancel.
+        and not (flavour == "blocking" and case.has_step("cancel"))
     ]
+
+
+async def main(options: argparse.Namespace) -> None:
+    language, build = options.language, ["oldest"] if options.oldest else []
+    flavours = [options.flavour] if options.flavour else FLAVOURS[language]
+    chosen = {flavour: own for flavour in flavours if (own := choose(flavour, options))}
     if not chosen:
         raise Failure(f"no case has '{options.k}' in its name")
-    settings = {case.setting for case in chosen if not case.needs}
+    settings = {case.setting for own in chosen.values() for case in own if not case.needs}
     failed = 0
     async with AsyncExitStack() as stack:
         certificate = stack.enter_context(temporary_certificate())
@@ -114,9 +123,7 @@ async def main(options: argparse.Namespace) -> None:
                 s: group.create_task(stack.enter_async_context(servers_for(s))) for s in settings
             }
         suite = Suite({s: start.result() for s, start in starts.items()}, certificate, options.v)
-        for flavour in [options.flavour] if options.flavour else FLAVOURS[language]:
-            # Blocking Python has no way to cancel.
-            own = [c for c in chosen if flavour != "blocking" or not c.has_step("cancel")]
+        for flavour, own in chosen.items():
             began = monotonic()
             async with driving(language, flavour, *build) as driver:
                 failures = await suite.run(driver, own)
@@ -133,7 +140,7 @@ if __name__ == "__main__":
     parser.add_argument("language", choices=FLAVOURS)
     parser.add_argument("flavour", nargs="?")
     parser.add_argument("--oldest", action="store_true", help="on the oldest supported library")
-    parser.add_argument("--full", action="store_true", help="each case both plain and over TLS")
+    parser.add_argument("--full", action="store_true", help="every case, plain and over TLS")
     parser.add_argument("-k", default="", metavar="WORD", help="only cases with this in their name")
     parser.add_argument("-v", action="store_true", help="list the cases that pass too")
     arguments = parser.parse_args()
