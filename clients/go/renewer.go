@@ -28,6 +28,8 @@ type renewing struct {
 	due      time.Duration
 	index    int // in its bucket, counted from 1; 0 if it is in none
 	inFlight bool
+	joins    bool    // what is in flight is a rejoin
+	try      request // used again, since renewals should make little garbage
 	backoff
 }
 
@@ -58,6 +60,7 @@ func (r *renewer) add(h *Hold) error {
 		return ErrClosed
 	}
 	r.client.router.patience.count(h.ttl, 1)
+	h.try.done = func(*request) { r.answered(h) }
 	at := now()
 	r.schedule(h, at, h.ttl/3-at.since(h.start))
 	return nil
@@ -141,22 +144,22 @@ func (r *renewer) renew(h *Hold, at moment) {
 		r.retry(h, at, err)
 		return
 	}
-	joins, command := h.lapsed, h.renewal(at)
-	if joins {
-		command = h.joining()
+	h.inFlight, h.joins = true, h.lapsed
+	h.try = request{words: h.renewal(at), renewal: true, asking: h.asking, done: h.try.done}
+	if h.joins {
+		h.try.words = h.joining()
 	}
-	h.inFlight = true
-	n.commands.send(&request{words: command, renewal: true, asking: h.asking, done: func(try *request) { r.answered(h, joins, try) }})
+	n.commands.send(&h.try)
 }
 
 func (r *renewer) retry(h *Hold, at moment, err error) {
 	r.schedule(h, at, min(h.after(err, r.client.router), h.ttl/10))
 }
 
-func (r *renewer) answered(h *Hold, joins bool, try *request) {
+func (r *renewer) answered(h *Hold) {
 	r.mu.Lock()
 	defer r.unlock()
-	at := now()
+	at, try, joins := now(), &h.try, h.joins
 	h.inFlight = false
 	h.check(at)
 	accepted := try.reply == int64(1) || joins && h.maxCard == nil

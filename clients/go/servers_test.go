@@ -39,9 +39,12 @@ func launch(kind string) servers {
 	read := func() (reply struct {
 		Port  int
 		Error string
-	}) { if must(0, replies.Decode(&reply)); reply.Error != "" {
-		panic(reply.Error)
-	}; return reply }
+	}) {
+		if must(0, replies.Decode(&reply)); reply.Error != "" {
+			panic(reply.Error)
+		}
+		return reply
+	}
 	return servers{
 		address: fmt.Sprint("127.0.0.1:", read().Port),
 		order:   func(line string) { must(fmt.Fprintln(orders, line)); read() },
