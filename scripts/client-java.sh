@@ -58,7 +58,7 @@ check() {
     maven "$java_client" -Doldest surefire:test
 
     step "Java: the Spring example"
-    scripts/with-server.sh scripts/client-java.sh example-tests
+    maven examples/spring test
 
     step "Java: the README's example, from the jar"
     first_block java "$java_client/README.md" >"$app/Example.java"
@@ -84,7 +84,5 @@ package)
     mkdir -p "${2:?package needs a folder}"
     cp "$jar"{,-sources,-javadoc}.jar "$2"
     ;;
-# `check` runs this beside a server.
-example-tests) maven examples/spring test ;;
 *) echo "Usage: client-java.sh build | check | format | package FOLDER" >&2; exit 2 ;;
 esac

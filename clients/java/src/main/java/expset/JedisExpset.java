@@ -21,7 +21,7 @@ public final class JedisExpset {
 
   public static Expset create(UnifiedJedis client, ExpsetOptions options) {
     checkVersion();
-    return new Expset(JedisLibrary.of(client), options);
+    return new Expset(JedisLibrary.of(() -> client), options);
   }
 
   /** Takes a {@code JedisPool} or a {@code JedisSentinelPool}. */

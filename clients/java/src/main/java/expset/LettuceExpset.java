@@ -25,7 +25,7 @@ public final class LettuceExpset {
     checkVersion();
     Library library =
         uri.getSentinelMasterId() != null
-            ? LettuceLibrary.sentinel(client, uri)
+            ? LettuceLibrary.sentinel(() -> client, uri)
             : LettuceLibrary.single(
                 uri.getHost() + ":" + uri.getPort(),
                 () -> client.connect(ByteArrayCodec.INSTANCE, uri));
@@ -39,7 +39,7 @@ public final class LettuceExpset {
 
   public static Expset create(RedisClusterClient client, ExpsetOptions options) {
     checkVersion();
-    return new Expset(LettuceLibrary.cluster(client, firstUri(client)), options);
+    return new Expset(LettuceLibrary.cluster(() -> client, firstUri(client)), options);
   }
 
   /**

@@ -16,7 +16,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.context.Lifecycle;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
+import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.RedisSentinelConfiguration;
 import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
@@ -39,26 +42,23 @@ class SpringExpsetTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"single", "sentinel", "cluster"})
-  void aJedisFactoryWithAPassword(String kind) throws Exception {
+  void bothFactoriesWithAPasswordAndAcrossARestart(String kind) throws Exception {
     try (var servers = new Servers(kind, "--password", PASSWORD)) {
-      JedisConnectionFactory factory = jedisFactory(kind, servers);
-      factory.afterPropertiesSet();
-      try (Expset sets = SpringExpset.create(factory);
-          Lease lease = sets.lock(key, "job", TTL, new LeaseOptions().waitUpTo(TTL))) {
-        assertEquals(List.of(lease.holder()), sets.holders(key, "job"));
-        assertTrue(new StringRedisTemplate(factory).hasKey(key));
-        if (kind.equals("cluster")) {
-          var login = DefaultJedisClientConfig.builder().password(PASSWORD).build();
-          try (var cluster =
-                  new JedisCluster(Set.of(new HostAndPort(HOST, servers.port())), login);
-              var pipeline = cluster.pipelined()) {
-            var count = pipeline.executeCommand(JedisExpset.command(Command.card(key)));
-            pipeline.sync();
-            assertEquals(1, count.get());
-          }
-        }
-      } finally {
-        factory.destroy();
+      RedisConfiguration configuration = configuration(kind, servers);
+      lockAcrossARestart(new LettuceConnectionFactory(configuration));
+      var settings =
+          JedisClientConfiguration.builder()
+              .readTimeout(Duration.ofSeconds(30))
+              .usePooling()
+              .build();
+      if (configuration instanceof RedisClusterConfiguration cluster) {
+        lockAcrossARestart(new JedisConnectionFactory(cluster, settings));
+        pipelineInACluster(servers.port());
+      } else if (configuration instanceof RedisSentinelConfiguration sentinels) {
+        lockAcrossARestart(new JedisConnectionFactory(sentinels, settings));
+      } else {
+        lockAcrossARestart(
+            new JedisConnectionFactory((RedisStandaloneConfiguration) configuration, settings));
       }
     }
   }
@@ -127,25 +127,51 @@ class SpringExpsetTest {
     }
   }
 
-  private static JedisConnectionFactory jedisFactory(String kind, Servers servers) {
-    int port = servers.port();
-    var settings =
-        JedisClientConfiguration.builder().readTimeout(Duration.ofSeconds(30)).usePooling().build();
+  private <T extends RedisConnectionFactory & InitializingBean & Lifecycle> void lockAcrossARestart(
+      T factory) throws Exception {
+    factory.afterPropertiesSet();
+    try (Expset sets = SpringExpset.create(factory)) {
+      try (Lease lease = sets.lock(key, "job", TTL, new LeaseOptions().waitUpTo(TTL))) {
+        assertEquals(List.of(lease.holder()), sets.holders(key, "job"));
+        assertTrue(new StringRedisTemplate(factory).hasKey(key));
+        factory.stop();
+        factory.start();
+      }
+      assertEquals(0, sets.card(key));
+    } finally {
+      factory.stop();
+    }
+  }
+
+  private void pipelineInACluster(int port) {
+    var login =
+        DefaultJedisClientConfig.builder().password(PASSWORD).socketTimeoutMillis(30_000).build();
+    try (var cluster = new JedisCluster(Set.of(new HostAndPort(HOST, port)), login);
+        var pipeline = cluster.pipelined()) {
+      var joined =
+          pipeline.executeCommand(
+              JedisExpset.command(Command.add(key, "a", TTL, new AddOptions())));
+      pipeline.sync();
+      assertTrue(joined.get());
+    }
+  }
+
+  private static RedisConfiguration configuration(String kind, Servers servers) {
     if (kind.equals("cluster")) {
-      var cluster = new RedisClusterConfiguration(List.of(HOST + ":" + port));
+      var cluster = new RedisClusterConfiguration(List.of(HOST + ":" + servers.port()));
       cluster.setPassword(PASSWORD);
-      return new JedisConnectionFactory(cluster, settings);
+      return cluster;
     }
     if (kind.equals("sentinel")) {
-      var sentinels = new RedisSentinelConfiguration("expset", Set.of(HOST + ":" + port));
+      var sentinels = new RedisSentinelConfiguration("expset", Set.of(HOST + ":" + servers.port()));
       sentinels.setPassword(PASSWORD);
       sentinels.setSentinelPassword(servers.sentinelPassword());
       sentinels.setDatabase(2);
-      return new JedisConnectionFactory(sentinels, settings);
+      return sentinels;
     }
-    var server = new RedisStandaloneConfiguration(HOST, port);
+    var server = new RedisStandaloneConfiguration(HOST, servers.port());
     server.setPassword(PASSWORD);
     server.setDatabase(2);
-    return new JedisConnectionFactory(server, settings);
+    return server;
   }
 }

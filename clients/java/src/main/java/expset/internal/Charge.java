@@ -60,11 +60,9 @@ public final class Charge extends Pending<MultiVerdict> {
     }
     Request.mallow(budgets); // Refuses a bad argument on the caller's thread.
     Map<Integer, List<Budget>> bySlot = new LinkedHashMap<>();
-    budgets.forEach(
-        each ->
-            bySlot
-                .computeIfAbsent(session.router.slot(each.key()), first -> new ArrayList<>())
-                .add(each));
+    for (Budget each : budgets) {
+      bySlot.computeIfAbsent(session.router.slot(each.key()), first -> new ArrayList<>()).add(each);
+    }
     groups = List.copyOf(bySlot.values());
   }
 
@@ -191,17 +189,15 @@ public final class Charge extends Pending<MultiVerdict> {
   private void decide(boolean allowed) {
     List<Usage> limits = new ArrayList<>();
     for (Budget budget : budgets) {
-      limits.addAll(
-          usages.computeIfAbsent(
-              budget.key(),
-              unseen ->
-                  budget.limits().stream()
-                      .map(
-                          limit -> new Usage(limit, 0, Duration.ZERO, Duration.ZERO, Duration.ZERO))
-                      .toList()));
+      limits.addAll(usages.containsKey(budget.key()) ? usages.get(budget.key()) : unseen(budget));
     }
     tell(allowed ? Event.Kind.GRANTED : Event.Kind.REFUSED, null);
     succeed(new MultiVerdict(allowed, retryAfter, List.copyOf(limits)));
+  }
+
+  private static List<Usage> unseen(Budget budget) {
+    Duration none = Duration.ZERO;
+    return budget.limits().stream().map(limit -> new Usage(limit, 0, none, none, none)).toList();
   }
 
   private void end(ExpsetException failure) {

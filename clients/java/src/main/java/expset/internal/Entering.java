@@ -19,6 +19,7 @@ final class Entering extends Pending<Holding> {
 
   private final Terms terms;
   private final long startedAt = now();
+  private final Duration ttl;
   private final Wait ask;
   private Holding hold;
   private Retry step;
@@ -34,18 +35,18 @@ final class Entering extends Pending<Holding> {
     super(session);
     this.terms = terms;
     hold = new Holding(session, terms);
+    ttl = hold.ttlToSend();
     long waitUntil = startedAt + nanos(terms.entrance().waitUpTo());
     ask =
         new Wait(
             session,
             List.of(terms.key(), terms.member(), terms.holder()),
-            this::request,
+            waiting -> request(ttl, waiting),
             waitUntil,
             nanos(terms.timeout()),
             this::answered);
     ask.patience = hold.patience();
     step = ask;
-    request(List.of()); // Refuses a bad argument on the caller's thread.
   }
 
   @Override
@@ -61,19 +62,19 @@ final class Entering extends Pending<Holding> {
     return release();
   }
 
-  private Request request(List<Object> waiting) {
+  private Request request(Duration time, List<Object> waiting) {
     Request request =
         terms.entrance().exclusive()
-            ? Request.of("ACQUIRE", terms.key(), terms.member(), hold.ttlToSend(), terms.holder())
-            : terms.add(terms.ttl());
+            ? Request.of("ACQUIRE", terms.key(), terms.member(), time, terms.holder())
+            : terms.add(time);
     return request.option("MAXCARD", terms.maxCard()).option("VALUE", terms.value()).add(waiting);
   }
 
   private void answered(Object reply, ExpsetException failure) {
     boolean exclusive = terms.entrance().exclusive();
-    if (failure != null
-        || reply == null
-        || !exclusive && terms.maxCard() != null && !Replies.flag(reply)) {
+    // A plain ADD replies 0 when it renews, so only one with MAXCARD can refuse.
+    boolean full = reply != null && !exclusive && terms.maxCard() != null && !Replies.flag(reply);
+    if (reply == null || full) {
       needsRelease |= ask.mayHaveRun(failure);
       end(failure);
       return;
@@ -81,59 +82,11 @@ final class Entering extends Pending<Holding> {
     needsRelease = true;
     hold.granted(ask.grantedAt, exclusive ? Replies.number(reply) : 0);
     if (terms.entrance().replicas() > 0) {
-      replicate();
+      step = new Replication();
+      step.until(now() + Math.min(hold.ttl / 2, 5 * SECOND)).start();
     } else {
       checkTimeLeft();
     }
-  }
-
-  /**
-   * The server's WAIT covers only what its own connection wrote, so the grant is repeated there.
-   */
-  private void replicate() {
-    long wanted = terms.entrance().replicas();
-    long limit = now() + Math.min(hold.ttl / 2, 5 * SECOND);
-    step =
-        new Retry(session, terms.key(), null, (reply, failure) -> end(failure)) {
-          private long copies = -1;
-
-          @Override
-          void send(boolean asking) {
-            replicating =
-                exchange(
-                    node.replicas(), asking, request(List.of()), new Request("WAIT", wanted, 100));
-          }
-
-          @Override
-          void replied(List<Object> replies) {
-            copies = Replies.number(replies.get(1));
-            if (replies.get(0) == null) {
-              finish(null, null);
-            } else if (copies >= wanted) {
-              stop();
-              hold.confirm(sentAt, Replies.number(replies.get(0)));
-              checkTimeLeft();
-            } else {
-              send(false);
-            }
-          }
-
-          @Override
-          void timedOut() {
-            finish(
-                null,
-                new NotReplicatedException(
-                    terms
-                        + " reached "
-                        + Math.max(0, copies)
-                        + " of "
-                        + wanted
-                        + " replicas in time",
-                    lastFailure));
-          }
-        };
-    step.patience = ask.patience + SECOND / 10;
-    step.until(limit).start();
   }
 
   private void checkTimeLeft() {
@@ -211,5 +164,47 @@ final class Entering extends Pending<Holding> {
             Duration.ofNanos(now() - startedAt),
             null,
             error));
+  }
+
+  /**
+   * The server's WAIT covers only what its own connection wrote, so the grant is repeated there.
+   */
+  private final class Replication extends Retry {
+    private final long wanted = terms.entrance().replicas();
+
+    /** The extra millisecond makes it a write, even in the millisecond of the grant. */
+    private final Request repeat = request(ttl.plusMillis(1), List.of());
+
+    private long copies;
+
+    Replication() {
+      super(Entering.this.session, terms.key(), null, (reply, failure) -> end(failure));
+      patience = ask.patience + SECOND / 10;
+    }
+
+    @Override
+    void send(boolean asking) {
+      replicating = exchange(node.replicas(), asking, repeat, new Request("WAIT", wanted, 100));
+    }
+
+    @Override
+    void replied(List<Object> replies) {
+      copies = Replies.number(replies.get(1));
+      if (replies.get(0) == null) {
+        finish(null, null);
+      } else if (copies >= wanted) {
+        stop();
+        hold.confirm(sentAt, Replies.number(replies.get(0)));
+        checkTimeLeft();
+      } else {
+        send(false);
+      }
+    }
+
+    @Override
+    void timedOut() {
+      String message = terms + " reached " + copies + " of " + wanted + " replicas in time";
+      finish(null, new NotReplicatedException(message, lastFailure));
+    }
   }
 }

@@ -65,7 +65,7 @@ public final class Holding {
   }
 
   public Pending<Void> setValue(String newValue) {
-    terms.renewal(terms.ttl()).add(newValue); // Refuses a bad value before anything has changed.
+    Request.check(newValue);
     var call = new Pending<Void>(session);
     session.loop.run(
         () -> {
@@ -98,7 +98,6 @@ public final class Holding {
     return call;
   }
 
-  /** Notes a grant. The hold begins once that is {@link #confirm}ed. */
   void granted(Moment time, long newToken) {
     grantedAt = time;
     confirmedAt = time;
@@ -283,10 +282,10 @@ public final class Holding {
             (reply, failure) -> {
               valueWrites.remove(write[0]);
               if (failure != null) {
-                value =
-                    failure instanceof UnavailableException || !newValue.equals(value)
-                        ? value
-                        : oldValue;
+                // A value that the server refused would also fail each rejoin.
+                if (!(failure instanceof UnavailableException) && newValue.equals(value)) {
+                  value = oldValue;
+                }
                 call.fail(failure);
                 return;
               }

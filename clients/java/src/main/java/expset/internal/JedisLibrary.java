@@ -45,18 +45,19 @@ public final class JedisLibrary extends Library {
   }
 
   /** No version of Jedis has all the clients' classes, so they are told apart by their methods. */
-  public static Library of(UnifiedJedis client) {
+  public static Library of(Supplier<UnifiedJedis> current) {
+    UnifiedJedis client = current.get();
     Topology topology;
     Supplier<Map<?, ?>> pools;
     if (has(client, "getClusterNodes")) {
       topology = Topology.CLUSTER;
-      pools = () -> (Map<?, ?>) get(client, "getClusterNodes");
+      pools = () -> (Map<?, ?>) get(current.get(), "getClusterNodes");
     } else if (has(client, "getCurrentMaster") && has(client, "getPrimaryNodesConnectionMap")) {
       topology = Topology.SENTINEL;
-      pools = () -> (Map<?, ?>) get(client, "getPrimaryNodesConnectionMap");
+      pools = () -> (Map<?, ?>) get(current.get(), "getPrimaryNodesConnectionMap");
     } else if (has(client, "getPool")) {
       topology = Topology.SINGLE;
-      pools = () -> Map.of("", get(client, "getPool"));
+      pools = () -> Map.of("", get(current.get(), "getPool"));
     } else {
       throw new IllegalArgumentException(
           client.getClass().getSimpleName()
@@ -64,7 +65,8 @@ public final class JedisLibrary extends Library {
               + " RedisSentinelClient or RedisClusterClient, or else a JedisPooled, JedisPool,"
               + " JedisSentinelPool or JedisCluster");
     }
-    return new JedisLibrary(topology, pools, client::executeCommand, () -> {});
+    return new JedisLibrary(
+        topology, pools, arguments -> current.get().executeCommand(arguments), () -> {});
   }
 
   /** For a {@code JedisPool} or a {@code JedisSentinelPool}. */
@@ -104,7 +106,7 @@ public final class JedisLibrary extends Library {
       return JedisWire.plain(execute.apply(arguments(request)));
     } catch (JedisDataException error) {
       throw Failures.ofReply(error.getMessage(), error);
-    } catch (JedisException error) {
+    } catch (JedisException | IllegalStateException error) {
       throw Failures.ofConnection(error);
     }
   }

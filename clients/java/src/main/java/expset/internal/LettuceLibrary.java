@@ -17,14 +17,16 @@ import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 
-/** Plain commands share one ordinary Lettuce connection, with its timeout and its reconnecting. */
+/**
+ * Plain commands share one ordinary Lettuce connection, with its timeout and its reconnecting. The
+ * client is asked for each time, since a Spring factory that is restarted makes a new one.
+ */
 public abstract class LettuceLibrary extends Library {
   private final Supplier<StatefulConnection<byte[], byte[]>> connect;
   private final Map<Object, CompletableFuture<Void>> closing = new ConcurrentHashMap<>();
@@ -53,33 +55,13 @@ public abstract class LettuceLibrary extends Library {
   }
 
   /** For the primary that the URI's Sentinels name. */
-  public static Library sentinel(RedisClient client, RedisURI uri) {
+  public static Library sentinel(Supplier<RedisClient> client, RedisURI uri) {
     return new Sentinel(client, uri);
   }
 
   /** The URI has the credentials and the TLS settings of the cluster's nodes. */
-  public static Library cluster(RedisClusterClient client, RedisURI settings) {
-    RedisClient nodeClient = RedisClient.create(client.getResources());
-    nodeClient.setOptions(client.getOptions());
-    return new LettuceLibrary(Topology.CLUSTER, () -> client.connect(ByteArrayCodec.INSTANCE)) {
-      @Override
-      Collection<String> nodes() {
-        return client.getPartitions().stream()
-            .map(node -> node.getUri().getHost() + ":" + node.getUri().getPort())
-            .toList();
-      }
-
-      @Override
-      StatefulConnection<byte[], byte[]> connect(String node) {
-        return nodeClient.connect(ByteArrayCodec.INSTANCE, at(node, settings));
-      }
-
-      @Override
-      void close() {
-        super.close();
-        nodeClient.shutdown();
-      }
-    };
+  public static Library cluster(Supplier<RedisClusterClient> client, RedisURI settings) {
+    return new Cluster(client, settings);
   }
 
   abstract StatefulConnection<byte[], byte[]> connect(String node);
@@ -94,7 +76,7 @@ public abstract class LettuceLibrary extends Library {
           command, connection.getTimeout().toNanos(), TimeUnit.NANOSECONDS);
     } catch (RedisCommandExecutionException error) {
       throw Failures.ofReply(error.getMessage(), error);
-    } catch (RedisException | CancellationException error) {
+    } catch (RedisException | IllegalStateException error) {
       throw Failures.ofConnection(error);
     }
   }
@@ -122,9 +104,7 @@ public abstract class LettuceLibrary extends Library {
   /** Closes a connection, once, without blocking. */
   final void discard(StatefulConnection<?, ?> connection) {
     var closed = new CompletableFuture<Void>();
-    if (connection instanceof RedisChannelHandler<?, ?> handler
-        && !handler.isClosed()
-        && closing.putIfAbsent(connection, closed) == null) {
+    if (isUsable(connection) && closing.putIfAbsent(connection, closed) == null) {
       connection
           .closeAsync()
           .whenComplete((nothing, failure) -> closing.remove(connection).complete(null));
@@ -140,12 +120,16 @@ public abstract class LettuceLibrary extends Library {
   private StatefulConnection<byte[], byte[]> shared() {
     synchronized (connecting) {
       StatefulConnection<byte[], byte[]> connection = shared;
-      if (connection == null) {
+      if (!isUsable(connection)) {
         connection = connect.get();
         shared = connection;
       }
       return connection;
     }
+  }
+
+  private static boolean isUsable(StatefulConnection<?, ?> connection) {
+    return connection instanceof RedisChannelHandler<?, ?> handler && !handler.isClosed();
   }
 
   private static RedisURI at(String node, RedisURI settings) {
@@ -157,16 +141,65 @@ public abstract class LettuceLibrary extends Library {
         .build();
   }
 
+  /**
+   * A cluster client's own connections follow redirections and resend, so wires have a plain one.
+   */
+  private static final class Cluster extends LettuceLibrary {
+    private final Supplier<RedisClusterClient> client;
+    private final RedisURI settings;
+    private RedisClusterClient model;
+    private RedisClient nodeClient;
+
+    Cluster(Supplier<RedisClusterClient> client, RedisURI settings) {
+      super(Topology.CLUSTER, () -> client.get().connect(ByteArrayCodec.INSTANCE));
+      this.client = client;
+      this.settings = settings;
+    }
+
+    @Override
+    Collection<String> nodes() {
+      return client.get().getPartitions().stream()
+          .map(node -> node.getUri().getHost() + ":" + node.getUri().getPort())
+          .toList();
+    }
+
+    @Override
+    StatefulConnection<byte[], byte[]> connect(String node) {
+      return nodeClient().connect(ByteArrayCodec.INSTANCE, at(node, settings));
+    }
+
+    @Override
+    synchronized void close() {
+      super.close();
+      if (nodeClient != null) {
+        nodeClient.shutdown();
+      }
+    }
+
+    private synchronized RedisClient nodeClient() {
+      RedisClusterClient current = client.get();
+      if (current != model) {
+        if (nodeClient != null) {
+          nodeClient.shutdownAsync();
+        }
+        model = current;
+        nodeClient = RedisClient.create(current.getResources());
+        nodeClient.setOptions(current.getOptions());
+      }
+      return nodeClient;
+    }
+  }
+
   private static final class Sentinel extends LettuceLibrary {
-    private final RedisClient client;
+    private final Supplier<RedisClient> client;
     private final RedisURI uri;
     private volatile StatefulRedisSentinelConnection<String, String> sentinel;
     private volatile boolean closed;
     private String primary;
     private int turn;
 
-    Sentinel(RedisClient client, RedisURI uri) {
-      super(Topology.SENTINEL, () -> client.connect(ByteArrayCodec.INSTANCE, uri));
+    Sentinel(Supplier<RedisClient> client, RedisURI uri) {
+      super(Topology.SENTINEL, () -> client.get().connect(ByteArrayCodec.INSTANCE, uri));
       this.client = client;
       this.uri = uri;
     }
@@ -180,7 +213,7 @@ public abstract class LettuceLibrary extends Library {
               RedisURI.builder(uri.getSentinels().get(turn++ % uri.getSentinels().size()))
                   .withTimeout(Duration.ofNanos(Connection.PATIENCE))
                   .build();
-          sentinel = client.connectSentinel(next);
+          sentinel = client.get().connectSentinel(next);
         }
         var address =
             (InetSocketAddress) sentinel.sync().getMasterAddrByName(uri.getSentinelMasterId());
@@ -203,7 +236,7 @@ public abstract class LettuceLibrary extends Library {
 
     @Override
     StatefulConnection<byte[], byte[]> connect(String node) {
-      return client.connect(ByteArrayCodec.INSTANCE, at(node, uri));
+      return client.get().connect(ByteArrayCodec.INSTANCE, at(node, uri));
     }
 
     @Override

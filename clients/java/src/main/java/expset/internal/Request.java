@@ -50,6 +50,13 @@ public final class Request {
     return request;
   }
 
+  /** Refuses, on the caller's thread, text that could not be sent later from another. */
+  static void check(String... texts) {
+    for (String text : texts) {
+      Text.bytes(Objects.requireNonNull(text, "an argument is null"));
+    }
+  }
+
   /** A list stands for its items, and a duration for its seconds. */
   public Request add(Object... values) {
     for (Object value : values) {

@@ -90,7 +90,7 @@ final class Router {
   }
 
   void refresh() {
-    if (!refreshing && library.topology != Topology.SINGLE) {
+    if (!refreshing && !session.closed && library.topology != Topology.SINGLE) {
       refreshing = true;
       refresher.set(nextRefresh - now(), () -> Loop.WORKERS.execute(this::askLibrary));
     }

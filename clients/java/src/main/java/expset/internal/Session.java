@@ -67,7 +67,11 @@ public final class Session {
       return List.of(this::call);
     }
     var found = new Pending<List<Router.Node>>(this);
-    loop.run(() -> router.refresh(failure -> found.complete(router.primaries(), failure)));
+    loop.run(
+        () -> {
+          checkOpen();
+          router.refresh(failure -> found.complete(router.primaries(), failure));
+        });
     return found.join().stream()
         .<Function<Request, Object>>map(node -> request -> callAt(node, request, timeout))
         .toList();

@@ -22,12 +22,17 @@ public final class SpringJedis {
 
   public static Library library(JedisConnectionFactory factory) {
     if (factory.isRedisClusterAware()) {
-      try (RedisConnection connection = factory.getConnection()) {
-        return JedisLibrary.of((UnifiedJedis) connection.getNativeConnection());
-      }
+      return JedisLibrary.of(() -> clusterClient(factory));
     }
     Pool<Jedis> pool = pool(factory, factory.getSentinelConfiguration());
     return JedisLibrary.of(pool, pool::close);
+  }
+
+  /** A factory that is restarted makes a new one. */
+  private static UnifiedJedis clusterClient(JedisConnectionFactory factory) {
+    try (RedisConnection connection = factory.getConnection()) {
+      return (UnifiedJedis) connection.getNativeConnection();
+    }
   }
 
   private static Pool<Jedis> pool(

@@ -10,6 +10,7 @@ import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.codec.ByteArrayCodec;
 import java.nio.charset.StandardCharsets;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.springframework.data.redis.connection.RedisConfiguration;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisNode;
@@ -53,18 +54,19 @@ public final class SpringLettuce {
             .getClientConfiguration()
             .getRedisCredentialsProviderFactory()
             .orElse(new Passwords());
-    if (factory.getRequiredNativeClient() instanceof RedisClusterClient client) {
+    if (factory.getRequiredNativeClient() instanceof RedisClusterClient) {
       RedisURI settings =
           settings(factory, factory.getClusterConfiguration().getClusterNodes().iterator().next());
       settings.setCredentialsProvider(
           credentials.createCredentialsProvider(factory.getClusterConfiguration()));
-      return LettuceLibrary.cluster(client, settings);
+      return LettuceLibrary.cluster(
+          () -> (RedisClusterClient) factory.getRequiredNativeClient(), settings);
     }
-    var client = (RedisClient) factory.getRequiredNativeClient();
+    Supplier<RedisClient> client = () -> (RedisClient) factory.getRequiredNativeClient();
     RedisSentinelConfiguration sentinels = factory.getSentinelConfiguration();
     if (sentinels == null) {
       return LettuceLibrary.single(
-          factory.getHostName() + ":" + factory.getPort(), () -> connect(client));
+          factory.getHostName() + ":" + factory.getPort(), () -> connect(client.get()));
     }
     RedisURI uri = settings(factory, sentinels.getSentinels().iterator().next());
     uri.setHost(null);

@@ -34,10 +34,9 @@ public record Terms(
   /** How it ends. */
   public record Stay(boolean rejoin, Duration linger, Duration atLeast, Duration atMost) {}
 
-  /** Refuses what no server could. */
+  /** Refuses bad arguments. */
   public Terms {
-    Objects.requireNonNull(key, "key");
-    Objects.requireNonNull(member, "member");
+    Request.check(key, member, holder, Objects.requireNonNullElse(value, ""));
     if (ttl.isNegative() || ttl.isZero() || ttl.equals(Expset.FOREVER)) {
       throw new IllegalArgumentException("a hold needs a ttl that is above zero and ends: " + ttl);
     }

@@ -6,7 +6,6 @@ import static expset.internal.Moment.now;
 import expset.Change;
 import expset.Event;
 import expset.ExpsetException;
-import expset.Text;
 import expset.WatchListener;
 import java.lang.System.Logger.Level;
 import java.time.Duration;
@@ -44,7 +43,7 @@ public final class Watching extends Pending<Map<String, Optional<String>>> {
   Watching(Session session, String key, WatchListener listener, Duration timeout) {
     super(session);
     view = new View(listener);
-    Text.bytes(key); // Refuses a bad key on the caller's thread.
+    Request.check(key);
     this.key = key;
     subscription = new Subscription();
     deadline = now() + nanos(timeout);
