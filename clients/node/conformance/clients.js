@@ -7,6 +7,8 @@ import { createClient, createCluster, createSentinel } from "redis";
 
 const host = "127.0.0.1";
 const name = "expset";
+/** Making a node-redis client takes far longer than copying one. */
+let blank;
 
 async function prepare(client, db, close) {
   try {
@@ -27,7 +29,8 @@ export const CLIENTS = {
     const own = { username, password, socket: { ...tls }, ...(timeout && { commandOptions }) };
     const nodeClientOptions = { ...own, database: db };
     const client = {
-      single: () => createClient({ ...own, socket: { host, port, ...tls } }),
+      single: () =>
+        (blank ??= createClient()).duplicate({ ...own, socket: { host, port, ...tls } }),
       cluster: () => createCluster({ rootNodes: [{ socket: { host, port } }], defaults: own }),
       sentinel: () =>
         createSentinel({

@@ -132,7 +132,7 @@ const OPERATIONS = {
       amounts ? call.settle(amounts) : call.settle(key, amount),
     );
     made.set(id, { done });
-    await done;
+    return done;
   },
 
   async watch({ sets }, { id, key, ...request }) {
@@ -169,6 +169,10 @@ async function answer(request) {
   }
 }
 
+// node-redis 5 logs to stdout.
+const reply = console.log;
+console.log = console.error;
+
 createInterface({ input: process.stdin })
-  .on("line", async (line) => console.log(JSON.stringify(await answer(JSON.parse(line)))))
+  .on("line", async (line) => reply(JSON.stringify(await answer(JSON.parse(line)))))
   .on("close", () => process.exit(0));

@@ -36,18 +36,19 @@ export interface Topology {
   /** A sender for each primary of a cluster, in a fixed order. */
   primaries?(): Promise<Send[]>;
   /** The address of the slot's primary, as far as the client knows. */
-  nodeAt(slot: number): string;
+  nodeAt(slot: number): string | undefined;
   /** Has a cluster's client read the slots again. */
   refresh?(): Promise<unknown>;
   /** The database in the client's options, if `select` may have changed it since. */
   database?: number;
-  socketTo(node: string, database: number | undefined): Promise<Socket>;
+  socketTo(node: string, database?: number): Promise<Socket>;
 }
 
 export interface Driver extends Topology {
   /** The user's client. */
   client: object;
-  keyPrefix: Data;
+  /** Adds the client's key prefix. */
+  prefixed(key: Data): Wire;
   isCluster: boolean;
   /** The class of the errors that the server sends. */
   ReplyError: new (message: string) => Error;

@@ -23,12 +23,20 @@ export class NotReplicatedError extends ExpsetError {
 /** The server could not be reached within `timeout`. The cause is the last failure. */
 export class UnavailableError extends ExpsetError {
   override name = "UnavailableError";
+
+  constructor(key: unknown, cause: unknown = new Error("no reply from the server")) {
+    super(`the server for '${key}' could not be reached in time`, { cause });
+  }
 }
 
 export const closedError = () => new ExpsetError("the client is closed");
 
 export const says = (error: unknown, pattern: RegExp): boolean =>
   error instanceof Error && pattern.test(error.message);
+
+/** The server's errors start with a code in capitals. The system's have theirs in `code`. */
+export const isReply = (error: unknown): boolean =>
+  says(error, /^[A-Z]{3,}( |$)/) && !("code" in (error as Error));
 
 /** Adds what to do, if the error means that the module is missing. */
 export function explained(cause: unknown): unknown {

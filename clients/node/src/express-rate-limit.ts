@@ -1,7 +1,7 @@
 // A store for express-rate-limit and express-slow-down.
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ClientRateLimitInfo, Options, Store } from "express-rate-limit";
-import { checkOptions, randomId, withPrefix } from "./arguments.js";
+import { checkOptions, randomId } from "./arguments.js";
 import { call } from "./driver.js";
 import type { Expset } from "./expset.js";
 
@@ -78,10 +78,10 @@ function slidingWindow(sets: Expset<unknown>, limit: number, ms: number, skips: 
  * A sliding window that counted those would never reopen for a caller who keeps trying.
  */
 function fixedWindow(sets: Expset<unknown>, ms: number): Window {
-  const { send, keyPrefix } = sets["driver"];
+  const { send, prefixed } = sets["driver"];
   async function add(given: string, amount: number) {
     // The name differs from a sliding window's, since a limiter can change from one to the other.
-    const key = withPrefix(keyPrefix, `${given}:count`);
+    const key = prefixed(`${given}:count`);
     const [hits, leftMs] = await call(send, "EVAL", [COUNT, 1, key, amount, ms], { key });
     return info(Number(hits), Number(leftMs));
   }

@@ -1,29 +1,17 @@
-import { checkOptions, timeoutMs, type Data, type Wire } from "./arguments.js";
+import { checkOptions, type Data, type Wire } from "./arguments.js";
 import { runBatch, type Batch, type BatchResult } from "./commands/batch.js";
 import { Inboxes } from "./commands/inboxes.js";
 import type { Driver } from "./driver.js";
 import type { Hold, Lease } from "./helpers/handle.js";
-import {
-  holding,
-  resultOf,
-  type Attempt,
-  type Block,
-  type HoldOptions,
-  type LeaseOptions,
-  type LockOptions,
-} from "./helpers/hold.js";
-import {
-  reserve,
-  type NamedBudget,
-  type Reservation,
-  type ReserveOptions,
-} from "./helpers/reserve.js";
+import { holding, resultOf } from "./helpers/hold.js";
+import type { Block, HoldOptions, LeaseOptions, LockOptions } from "./helpers/hold.js";
+import { reserve, type NamedBudget, type ReserveOptions } from "./helpers/reserve.js";
 import { ask, type Question } from "./helpers/wait.js";
 import { Watch, type WatchOptions } from "./helpers/watch.js";
 import { Retry } from "./parts/retry.js";
 import type { Reply } from "./replies.js";
-import { DEFAULT_TIMEOUT_MS, sessionOf, type Context, type ExpsetOptions } from "./session.js";
-import { now } from "./time.js";
+import { contextOf, type Context, type ExpsetOptions } from "./session.js";
+import { now, timeoutMs } from "./time.js";
 
 /** Only a node-redis batch gives strings, and by then any bytes that were not text are lost. */
 function asBytes(data: Buffer): Buffer {
@@ -33,22 +21,18 @@ function asBytes(data: Buffer): Buffer {
 
 /** expset's commands and helpers. `T` is how members, values and keys come back. */
 export class Expset<T = string> extends Inboxes<T> {
-  private readonly timeoutMs: number;
-  private lastContext: Context | undefined;
+  readonly #options: ExpsetOptions;
+  readonly #timeoutMs: number;
 
-  constructor(
-    driver: Driver,
-    text: (data: Buffer) => T,
-    private readonly options: ExpsetOptions,
-  ) {
+  constructor(driver: Driver, text: (data: Buffer) => T, options: ExpsetOptions) {
     super(driver, text);
     checkOptions(options, ["timeout", "observer"]);
-    this.timeoutMs = timeoutMs(options.timeout, DEFAULT_TIMEOUT_MS);
+    [this.#options, this.#timeoutMs] = [options, timeoutMs(options.timeout)];
   }
 
   /** The same commands on the same client, with Buffers for replies. */
   get binary(): Expset<Buffer> {
-    return new Expset(this.driver, asBytes, this.options);
+    return new Expset(this.driver, asBytes, this.#options);
   }
 
   /**
@@ -66,7 +50,7 @@ export class Expset<T = string> extends Inboxes<T> {
   }
 
   /** Takes a snapshot of a set, and follows its changes. */
-  async watch(key: Data, options: WatchOptions = {}): Promise<Watch<T>> {
+  watch(key: Data, options: WatchOptions = {}): Promise<Watch<T>> {
     return Watch.start(this.context, this.text, key, options);
   }
 
@@ -76,61 +60,33 @@ export class Expset<T = string> extends Inboxes<T> {
    * Throws HoldRefusedError if `nx` or `maxCard` refuses. If the hold is lost, the block's signal
    * aborts at once, and HoldLostError is thrown when the block ends.
    */
-  hold<Result>(
-    key: Data,
-    member: Data,
-    options: HoldOptions,
-    block: Block<Hold, Result>,
-  ): Promise<Result> {
-    const attempt = holding(this.context, key, { helper: "hold", member }, options, block);
-    return attempt.then((outcome) => resultOf(outcome, key, member));
+  async hold<R>(key: Data, member: Data, options: HoldOptions, block: Block<Hold, R>): Promise<R> {
+    const attempt = await holding(this.context, { helper: "hold", key, member }, options, block);
+    return resultOf(attempt, key, member);
   }
 
   /** Like `hold`, as the only holder of `name`. It can wait its turn, and has a fencing token. */
-  async lock<Result>(
-    key: Data,
-    name: Data,
-    options: LockOptions,
-    block: Block<Lease, Result>,
-  ): Promise<Result> {
+  async lock<R>(key: Data, name: Data, options: LockOptions, block: Block<Lease, R>): Promise<R> {
     return resultOf(await this.tryLock(key, name, options, block), key, name);
   }
 
   /** Like `lock`, with a refusal as a value. */
-  tryLock<Result>(
-    key: Data,
-    name: Data,
-    options: LockOptions,
-    block: Block<Lease, Result>,
-  ): Promise<Attempt<Result>> {
-    return holding(this.context, key, { helper: "lock", member: name }, options, block);
+  tryLock<R>(key: Data, name: Data, options: LockOptions, block: Block<Lease, R>) {
+    return holding(this.context, { helper: "lock", key, member: name }, options, block);
   }
 
   /** Like `lock`, for one of `slots` places. */
-  async semaphore<Result>(
-    key: Data,
-    slots: number,
-    options: LeaseOptions,
-    block: Block<Lease, Result>,
-  ): Promise<Result> {
+  async semaphore<R>(key: Data, slots: number, options: LeaseOptions, block: Block<Lease, R>) {
     return resultOf(await this.trySemaphore(key, slots, options, block), key);
   }
 
   /** Like `semaphore`, with a refusal as a value. */
-  trySemaphore<Result>(
-    key: Data,
-    slots: number,
-    options: LeaseOptions,
-    block: Block<Lease, Result>,
-  ): Promise<Attempt<Result>> {
-    return holding(this.context, key, { helper: "semaphore", slots }, options, block);
+  trySemaphore<R>(key: Data, slots: number, options: LeaseOptions, block: Block<Lease, R>) {
+    return holding(this.context, { helper: "semaphore", key, slots }, options, block);
   }
 
   /** Charges a call to all the budgets or none. Test the result's `allowed`. */
-  reserve(
-    budgets: NamedBudget | NamedBudget[],
-    options: ReserveOptions = {},
-  ): Promise<Reservation> {
+  reserve(budgets: NamedBudget | NamedBudget[], options: ReserveOptions = {}) {
     return reserve(this.context, [budgets].flat(), options);
   }
 
@@ -139,21 +95,18 @@ export class Expset<T = string> extends Inboxes<T> {
    * watches. The client stays open.
    */
   close(): Promise<void> {
-    return this.context.session.close(this.timeoutMs);
+    return this.context.session.close(this.#timeoutMs);
   }
 
   /** A call that waits would block the user's connection, so it waits by the inbox. */
   protected override ask(question: Question, waitMs: number, ...more: Wire[]): Promise<Reply> {
     if (waitMs === 0 || more.length > 0) return super.ask(question, waitMs, ...more);
-    const deadline = now() + this.timeoutMs;
+    const deadline = now() + this.#timeoutMs;
     const retry = new Retry(this.context.session, question.key, { deadline });
-    return ask(retry, question, now() + waitMs, deadline + waitMs);
+    return ask(retry, question, now() + waitMs, this.#timeoutMs);
   }
 
   private get context(): Context {
-    const session = sessionOf(this.driver);
-    if (this.lastContext?.session === session) return this.lastContext;
-    if (this.options.observer) session.observers.add(this.options.observer);
-    return (this.lastContext = { ...this.options, session });
+    return contextOf(this.driver, this.#options);
   }
 }

@@ -1,19 +1,20 @@
 // What does not depend on the Redis client. "expset/redis" and "expset/ioredis" export it too.
 export { FOREVER, NEVER, type Duration } from "./time.js";
-export {
-  HoldLostError,
-  HoldRefusedError,
-  ModuleNotLoadedError,
-  NotReplicatedError,
-  UnavailableError,
-} from "./errors.js";
+export { HoldLostError, HoldRefusedError, ModuleNotLoadedError } from "./errors.js";
+export { NotReplicatedError, UnavailableError } from "./errors.js";
 export type { Data } from "./arguments.js";
+export type { Entry, Member } from "./commands/base.js";
 export type { Batch, BatchResult } from "./commands/batch.js";
+export type { Message } from "./commands/inboxes.js";
+export type { Info, InfoOptions, Rule, Waiter } from "./commands/inspection.js";
+export type { AllowOptions, Budget, Limit, MAllowOptions } from "./commands/limits.js";
+export type { MVerdict, Usage, Verdict } from "./commands/limits.js";
+export type { EntryOptions, FeedPosition, ListOptions } from "./commands/reads.js";
+export type { Page, ScanOptions, Snapshot } from "./commands/reads.js";
+export type { AcquireOptions, AddOptions, Displacing, TouchOptions } from "./commands/writes.js";
 export type { Expset } from "./expset.js";
 export type { Hold, Lease } from "./helpers/handle.js";
-export type { Quota } from "./helpers/headers.js";
 export type { Attempt, HoldOptions, LeaseOptions, LockOptions } from "./helpers/hold.js";
-export type { NamedBudget, Reservation, ReserveOptions } from "./helpers/reserve.js";
-export type { Watch, WatchOptions } from "./helpers/watch.js";
+export type { NamedBudget, Quota, Reservation, ReserveOptions } from "./helpers/reserve.js";
+export type { Change, Watch, WatchOptions } from "./helpers/watch.js";
 export type { ExpsetOptions, ObservedEvent, Observer } from "./session.js";
-export type * from "./types.js";

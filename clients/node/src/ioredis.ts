@@ -1,6 +1,7 @@
 // expset on ioredis.
 import ioredis, { type ChainableCommander, type Cluster, type Command, type Redis } from "ioredis";
 import manifest from "ioredis/package.json" with { type: "json" };
+import { withPrefix } from "./arguments.js";
 import { checkVersion } from "./driver.js";
 import type { Driver, Queue, Route, Send, Socket, Topology, Words } from "./driver.js";
 import { explained } from "./errors.js";
@@ -24,7 +25,7 @@ export function createExpset(given: IoredisClient, options: ExpsetOptions = {}):
   const client = given as Redis | Cluster;
   const driver: Driver = {
     client,
-    keyPrefix: client.options.keyPrefix ?? "",
+    prefixed: (key) => withPrefix(client.options.keyPrefix ?? "", key),
     isCluster: "nodes" in client,
     ReplyError: ioredis.ReplyError,
     queueOn,
@@ -80,7 +81,7 @@ function clusterTopology(cluster: Cluster): Topology {
       const primaries = cluster.nodes("master");
       return primaries.toSorted((a, b) => addressOf(a).localeCompare(addressOf(b))).map(sender);
     },
-    nodeAt: (slot) => cluster.slots[slot]?.[0] ?? "an unknown node",
+    nodeAt: (slot) => cluster.slots[slot]?.[0],
     refresh: () => ready().then(() => new Promise((done) => cluster.refreshSlotsCache(done))),
     async socketTo(address) {
       for (const node of cluster.nodes("all")) known.set(addressOf(node), node);

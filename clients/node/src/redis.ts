@@ -2,11 +2,13 @@
 import * as redis from "redis";
 import type { RedisClientType, RedisClusterType, RedisSentinelType } from "redis";
 import manifest from "redis/package.json" with { type: "json" };
+import { withPrefix } from "./arguments.js";
 import { checkVersion } from "./driver.js";
 import type { Driver, Queue, Send, Socket, Topology } from "./driver.js";
 import { explained, says } from "./errors.js";
 import { Expset } from "./expset.js";
 import type { ExpsetOptions } from "./session.js";
+import { within } from "./time.js";
 
 export * from "./index.js";
 
@@ -25,6 +27,8 @@ export interface NodeRedisOptions extends ExpsetOptions {
   nodeClientOptions?: object;
 }
 
+const LONGEST_CONNECT_MS = 1000;
+
 // A type mapping's keys are the protocol's own marks.
 const [BLOB_STRING, NUMBER] = [..."$:"].map((mark) => mark.charCodeAt(0)) as [number, number];
 const BYTES = { typeMapping: { [BLOB_STRING]: Buffer } };
@@ -41,12 +45,14 @@ export function createExpset(
     throw new TypeError('expected a node-redis client: for ioredis, import "expset/ioredis"');
   }
   const client = given as AnyClient;
+  // A cluster and a Sentinel have no other way to tell their prefix.
+  const prefix = "options" in client ? client.options?.keyPrefix : client._keyPrefix;
   const driver: Driver = {
     client,
-    // A cluster and a Sentinel have no other way to tell it.
-    keyPrefix: ("options" in client ? client.options?.keyPrefix : client._keyPrefix) ?? "",
+    prefixed: (key) => withPrefix(prefix ?? "", key),
     isCluster: "masters" in client,
-    ReplyError: redis.ErrorReply,
+    // Its first releases of version 5 do not export the class.
+    ReplyError: redis.ErrorReply ?? Error,
     queueOn: (batch, asPipeline) => queueOn(client, batch, asPipeline),
     isClosed: () => !client.isOpen,
     ...topologyOf(client, nodeClientOptions as ClientOptions | undefined),
@@ -82,54 +88,69 @@ function sentinelTopology(sentinel: RedisSentinelType, options?: ClientOptions):
         "or give createExpset the same nodeClientOptions as createSentinel",
     );
   }
+  let model: Client | undefined;
   let primary: { host: string; port: number } | undefined;
   return {
     send: (words, route) => sentinel.sendCommand(route?.readOnly, words, RAW),
     nodeAt() {
       primary = sentinel.getMasterNode() ?? primary;
-      return primary ? `${primary.host}:${primary.port}` : "an unknown node";
+      return primary && `${primary.host}:${primary.port}`;
     },
     async socketTo() {
       if (!options) return copyOfSentinel(sentinel);
       if (!primary) throw new Error("the client does not know the primary");
-      const socket = { ...options.socket, ...primary };
-      return socketOf(redis.createClient({ ...options, ...alone(socket) }) as unknown as Client);
+      // Making a client takes far longer than copying one.
+      model ??= redis.createClient({ ...options }) as unknown as Client;
+      return socketOf(model.duplicate(alone({ ...options.socket, ...primary })));
     },
   };
 }
 
 function clusterTopology(cluster: RedisClusterType): Topology {
-  /** Whose table of slots is the newest. */
-  let table = cluster;
-  let defaults: ClientOptions | undefined;
+  /** The table of slots, once one has been read that is newer than the client's. */
+  let slots: RedisClusterType["slots"] | undefined;
+  /** For each node, a client that has its options. */
+  const clients = new Map<string, Client>();
+  const primaries: {}[] = [];
+  const copies: RedisClusterType[] = [];
+  let refreshes = 0;
   return {
     send: (words, route) => cluster.sendCommand(route?.key, route?.readOnly, words, RAW),
     primaries: async () =>
       cluster.masters
         .toSorted((a, b) => a.address.localeCompare(b.address))
         .map((node) => async (words) => sender(await cluster.nodeClient(node))(words)),
-    nodeAt: (slot) => table.slots[slot]?.master.address ?? "an unknown node",
+    nodeAt: (slot) => (slots ?? cluster.slots)[slot]?.master.address,
     // The client cannot be told to read the slots again, but a copy does so as it connects.
     async refresh() {
-      const roots = cluster.masters.flatMap(({ client }) => client?.options ?? []);
-      // Any one node may be the dead one. Past the list's end are the client's own root nodes.
-      const root = roots[Math.floor(Math.random() * (roots.length + 1))];
-      const copy = cluster.duplicate({
-        minimizeConnections: true,
-        clientSideCache: undefined,
-        ...(root && { rootNodes: [{ ...root, ...alone(root.socket) }] }),
-        ...(defaults && { defaults: { ...defaults, ...alone(defaults.socket) } }),
-      } as {});
-      table = await copy.on("error", () => {}).connect();
+      const known = [...clients.values(), ...cluster.masters.flatMap(({ client }) => client ?? [])];
+      primaries.splice(
+        0,
+        Infinity,
+        ...known.map(({ options }) => ({ ...options, ...alone(options.socket) })),
+      );
+      // The root nodes may be the dead ones, so a second copy asks the primaries.
+      const turn = refreshes++ % 2;
+      const options = { minimizeConnections: true, ...(turn === 0 && { rootNodes: primaries }) };
+      const copy = (copies[turn] ??= cluster
+        .duplicate({ ...options, clientSideCache: undefined })
+        .on("error", () => {}));
+      await copy.close();
+      slots = (await copy.connect()).slots;
+      const unknown = copy.masters.filter(
+        ({ address }) => !cluster.nodeByAddress.has(address) && !clients.has(address),
+      );
+      const learnt = unknown.map(async (node) =>
+        clients.set(node.address, await copy.nodeClient(node)),
+      );
+      await within(Promise.allSettled(learnt), LONGEST_CONNECT_MS);
+      await copy.close();
     },
     async socketTo(address) {
-      const owner = cluster.nodeByAddress.has(address) ? cluster : table;
-      const node = owner.nodeByAddress.get(address);
-      if (!node) throw new Error("the client does not know which node has the key");
-      const client = node.client ?? (await owner.nodeClient(node));
-      // It was only wanted for its options.
-      if (owner !== cluster && client.isOpen) client.destroy();
-      defaults = client.options;
+      const node = cluster.nodeByAddress.get(address);
+      if (node) clients.set(address, node.client ?? (await cluster.nodeClient(node)));
+      const client = clients.get(address);
+      if (!client) throw new Error("the client does not know which node has the key");
       return copyOf(client);
     },
   };

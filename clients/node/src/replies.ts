@@ -26,10 +26,17 @@ export function rows(reply: Reply[], width: number): Reply[][] {
 }
 
 /** A map comes as an object, a Map, or names and values in turn. */
-export function fields(reply: Reply): Record<string, Reply> {
+export function fields(reply: Reply): Record<string, Reply> | null {
   if (reply instanceof Map) return Object.fromEntries(reply);
   return Array.isArray(reply) ? Object.fromEntries(rows(reply, 2)) : reply;
 }
 
 export const isWaiting = (reply: Reply): boolean =>
   !Array.isArray(reply) && String(reply) === "WAITING";
+
+export const numberOrNull = (reply: Reply): number | null =>
+  reply === null ? null : Number(reply);
+
+const CHANGES = ["joined", "updated", "removed", "expired", "trimmed"] as const;
+export const isChange = (kind: string): kind is (typeof CHANGES)[number] =>
+  CHANGES.includes(kind as never);

@@ -8,8 +8,6 @@ import type { Retry } from "./parts/retry.js";
 import { Router } from "./parts/router.js";
 import { within, type Duration } from "./time.js";
 
-export const DEFAULT_TIMEOUT_MS = 10_000;
-
 /** What the observer is told. A field that does not apply is absent. */
 export interface ObservedEvent {
   kind: "granted" | "refused" | "unavailable" | "lost" | "reconnected" | "snapshot";
@@ -30,10 +28,13 @@ export interface ExpsetOptions {
   observer?: Observer;
 }
 
-/** What a helper gets from its Expset. */
-export interface Context extends ExpsetOptions {
-  session: Session;
+export interface CallOptions extends Pick<ExpsetOptions, "timeout"> {
+  /** Cancels the call. */
+  signal?: AbortSignal;
 }
+
+/** What a helper gets from its Expset. */
+export type Context = ExpsetOptions & { session: Session };
 
 export function tell(observer: Observer | undefined, event: ObservedEvent): void {
   try {
@@ -64,7 +65,7 @@ export class Session {
     // By then the calls that were stopped have started their releases and refunds.
     await setImmediate();
     const cleanups = Promise.allSettled([...this.retries].map(({ result }) => result));
-    await within<unknown>(cleanups, timeoutMs, () => {});
+    await within(cleanups, timeoutMs);
     this.router.close();
     if (sessions.get(this.driver.client) === this) sessions.delete(this.driver.client);
   }
@@ -72,8 +73,9 @@ export class Session {
 
 export const sessions = new WeakMap<object, Session>();
 
-export function sessionOf(driver: Driver): Session {
-  let session = sessions.get(driver.client);
-  if (!session) sessions.set(driver.client, (session = new Session(driver)));
-  return session;
+export function contextOf(driver: Driver, { timeout, observer }: ExpsetOptions): Context {
+  const session = sessions.get(driver.client) ?? new Session(driver);
+  sessions.set(driver.client, session);
+  if (observer) session.observers.add(observer);
+  return { session, timeout, observer };
 }

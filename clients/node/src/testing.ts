@@ -56,21 +56,18 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-function ready(child: ChildProcess): Promise<void> {
+async function ready(child: ChildProcess): Promise<void> {
   let log = "";
-  const failure = () => new Error(`the server did not start:\n${log}`);
-  const started = new Promise<void>((done, fail) => {
+  const started = new Promise<boolean>((done, fail) => {
     function note(text: Buffer) {
       log = (log + text).slice(-10_000);
-      if (log.includes("Ready to accept connections")) done();
+      if (log.includes("Ready to accept connections")) done(true);
     }
-    child.stdout!.on("data", note);
-    child.stderr!.on("data", note);
-    child.on("error", fail).on("close", () => fail(failure()));
+    for (const stream of [child.stdout, child.stderr]) stream?.on("data", note);
+    child.on("error", fail).on("close", () => done(false));
   });
-  return within(started, LONGEST_START_MS, () => {
-    throw failure();
-  });
+  if (!(await within(started, LONGEST_START_MS)))
+    throw new Error(`the server did not start:\n${log}`);
 }
 
 /** Starts an empty server on a free port of the loopback address. It saves nothing. */

@@ -23,6 +23,17 @@ export function toMs(duration: Duration): number {
   return parts.reduce((sum, [unit, amount]) => sum + amount * MS_PER[unit as Unit], 0);
 }
 
+/** A duration that may be zero, in ms. One that is left out is zero. */
+export function optionalMs(name: string, duration: Duration = { ms: 0 }): number {
+  if (toMs(duration) >= 0) return toMs(duration);
+  throw new RangeError(`${name} must be zero or more: ${inspect(duration)}`);
+}
+
+export function timeoutMs(timeout: Duration = { seconds: 10 }): number {
+  if (toMs(timeout) > 0) return toMs(timeout);
+  throw new RangeError(`timeout must be above zero: ${inspect(timeout)}`);
+}
+
 export function toSeconds(duration: Duration): string {
   const ms = toMs(duration);
   return ms === Infinity ? "inf" : String(ms / 1000);
@@ -59,10 +70,10 @@ export function now(): number {
 export const timerFor = (ms: number, action: () => void): NodeJS.Timeout | undefined =>
   ms < 2 ** 31 ? setTimeout(action, Math.max(0, Math.ceil(ms))) : undefined;
 
-/** Waits for a promise for at most `ms`, and then gives what `late` does. */
-export function within<T>(promise: Promise<T>, ms: number, late: () => T): Promise<T> {
+/** Waits for a promise for at most `ms`, and then gives undefined. */
+export function within<T>(promise: Promise<T>, ms: number): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
-    const timer = timerFor(ms, () => resolve(Promise.resolve().then(late)));
+    const timer = timerFor(ms, () => resolve(undefined));
     promise.finally(() => clearTimeout(timer)).then(resolve, reject);
   });
 }

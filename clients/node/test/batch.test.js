@@ -2,8 +2,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { FOREVER, ModuleNotLoadedError } from "expset";
-import { RESP_TYPES } from "redis";
-import { HOUR, LIBRARIES, connect, everyClient, fileScope, gives, newKey } from "./clients.js";
+import {
+  HOUR,
+  LIBRARIES,
+  RESP_TYPES,
+  connect,
+  everyClient,
+  fileScope,
+  gives,
+  isOldest,
+  newKey,
+} from "./clients.js";
 import { launch } from "./servers.js";
 
 const [server, cluster, sentinel, bare] = await Promise.all([
@@ -77,7 +86,12 @@ for (const library of LIBRARIES) {
     const calls = (commands) => [commands.add(key, bytes, HOUR), commands.pop(key)];
     const client =
       sets.client.withTypeMapping?.({ [RESP_TYPES.BLOB_STRING]: Buffer }) ?? sets.client;
-    assert.deepEqual((await sets.binary.exec(client.multi(), calls)).results, [true, bytes]);
+    // node-redis 5.0 applies no type mapping to a transaction.
+    const options = { asPipeline: isOldest && client !== sets.client };
+    assert.deepEqual((await sets.binary.exec(client.multi(), calls, options)).results, [
+      true,
+      bytes,
+    ]);
     if (client !== sets.client)
       await assert.rejects(sets.binary.exec(sets.client.multi(), calls), /BLOB_STRING/);
   });

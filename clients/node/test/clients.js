@@ -8,6 +8,8 @@ import Redis, { Cluster } from "ioredis";
 import { createClient, createCluster, createSentinel } from "redis";
 
 export const LIBRARIES = ["node-redis", "ioredis"];
+/** node-redis 5.0 does not export these. */
+export const RESP_TYPES = { BLOB_STRING: 36, MAP: 37, SET: 126 };
 export const HOUR = { hours: 1 };
 
 export const gives = async (promise, expected) => assert.deepEqual(await promise, expected);
@@ -34,6 +36,9 @@ export const everyClient = (server, cluster) =>
     ),
   );
 
+/** Making a client takes far longer than copying one. */
+const blank = { 2: createClient({ RESP: 2 }), 3: createClient({ RESP: 3 }) };
+
 export async function connect(t, library, { port }, options = {}) {
   const { kind = "server", protocol = 3, expset, ...rest } = options;
   const node = { host: "127.0.0.1", port };
@@ -52,7 +57,7 @@ export async function connect(t, library, { port }, options = {}) {
   }
   const shared = { RESP: protocol, ...rest };
   const client = {
-    server: () => createClient({ socket: node, ...shared }),
+    server: () => blank[protocol].duplicate({ socket: node, ...shared }),
     cluster: () => createCluster({ rootNodes: [{ socket: node }], ...shared }),
     sentinel: () => createSentinel({ sentinelRootNodes: [node], name: "expset", ...shared }),
   }[kind]();

@@ -5,10 +5,11 @@ import { FOREVER, ModuleNotLoadedError, NEVER } from "expset";
 import * as onIoredis from "expset/ioredis";
 import * as onNodeRedis from "expset/redis";
 import Redis from "ioredis";
-import { RESP_TYPES, createClient } from "redis";
+import { createClient } from "redis";
 import {
   HOUR,
   LIBRARIES,
+  RESP_TYPES,
   connect,
   everyClient,
   fileScope,

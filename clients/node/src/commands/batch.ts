@@ -4,10 +4,8 @@ import type { Driver, Queue } from "../driver.js";
 import type { Reply } from "../replies.js";
 import { Inspection } from "./inspection.js";
 
-class Commands<T> extends Inspection<T> {}
-
 /** The methods that send one command to a key's node. They settle when the batch has run. */
-export type Batch<T> = Omit<Commands<T>, "scanKeys" | "help">;
+export type Batch<T> = Omit<Inspection<T>, "scanKeys" | "help">;
 
 export interface BatchResult<Calls extends readonly unknown[]> {
   /** What each of the listed calls returned. */
@@ -29,7 +27,7 @@ export async function runBatch<T, Calls extends readonly unknown[]>(
       queue.add(words, route, (received) => (reply = received));
       deliveries.push(() => resolve(reply));
     });
-  const results = Promise.all(build(new Commands({ ...driver, send }, text)));
+  const results = Promise.all(build(new Inspection({ ...driver, send }, text)));
   // A call with a bad argument has failed by now, and the rest must not run without it.
   await Promise.race([results, setImmediate()]);
   const replies = await queue.run();

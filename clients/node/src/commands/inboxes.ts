@@ -1,14 +1,15 @@
 // The inbox's commands as they are, for a client that is a single connection.
-import { checkOptions, optionalMs, toBuffer, toWire, waitClause, type Data } from "../arguments.js";
+import { checkOptions, toBuffer, toWire, waitClause, type Data } from "../arguments.js";
 import { call } from "../driver.js";
-import { date, isOne, isWaiting, type Reply } from "../replies.js";
-import type { Duration } from "../time.js";
-import type { AcquireOptions, Budget, Message, MVerdict } from "../types.js";
+import { date, isChange, isOne, isWaiting, numberOrNull, type Reply } from "../replies.js";
+import { optionalMs, type Duration } from "../time.js";
 import { Inspection } from "./inspection.js";
-import { allowing, toMVerdict } from "./limits.js";
-import { acquiring } from "./writes.js";
+import { allowing, toMVerdict, type Budget } from "./limits.js";
+import { acquiring, type AcquireOptions } from "./writes.js";
 
-const toToken = (reply: Reply): number | null => (reply === null ? null : Number(reply));
+type InInbox = { wait: Duration; inbox: string };
+/** What an inbox delivers. An Error in it is what the blocking call would have thrown. */
+export type Message<T> = Awaited<ReturnType<Inboxes<T>["receive"]>>[number];
 
 export abstract class Inboxes<T> extends Inspection<T> {
   /** Opens an inbox for the client's own connection, and returns its name. */
@@ -18,20 +19,20 @@ export abstract class Inboxes<T> extends Inspection<T> {
   }
 
   /** The messages so far. With `wait` it blocks the client until there is one. */
-  async receive(inbox: string, options: { wait?: Duration } = {}): Promise<Message<T>[]> {
+  async receive(inbox: string, options: { wait?: Duration } = {}) {
     checkOptions(options, ["wait"]);
-    const wait = waitClause(optionalMs("wait", options.wait));
-    const messages = await call(this.driver.send, "EXPSET.RECEIVE", [inbox, ...wait]);
-    return messages.flatMap((message: Reply) => this.toMessage(message) ?? []);
+    const args = [inbox, ...waitClause(optionalMs("wait", options.wait))];
+    const messages: Reply[] = await call(this.driver.send, "EXPSET.RECEIVE", args);
+    return messages.map((message) => this.toMessage(message)).filter((known) => known !== null);
   }
 
   /** Has the key's snapshot and changes sent to the inbox. `watch` does all that for you. */
   async watchKey(key: Data, inbox: string): Promise<void> {
-    await this.write("WATCH", key, inbox);
+    await this.write("WATCH", key, [inbox]);
   }
 
   async unwatchKey(key: Data, inbox: string): Promise<boolean> {
-    return isOne(await this.write("UNWATCH", key, inbox));
+    return isOne(await this.write("UNWATCH", key, [inbox]));
   }
 
   /** Like `acquire`. After "waiting", the outcome comes to the inbox. */
@@ -40,55 +41,37 @@ export abstract class Inboxes<T> extends Inspection<T> {
     member: Data,
     ttl: Duration,
     holder: Data,
-    { wait, inbox, ...options }: AcquireOptions & { wait: Duration; inbox: string },
+    { wait, inbox, ...options }: AcquireOptions & InInbox,
   ): Promise<number | null | "waiting"> {
-    const question = acquiring(this.prefixed(key), member, ttl, holder, options);
+    const question = acquiring(this.driver.prefixed(key), member, ttl, holder, options);
     const reply = await this.ask(question, optionalMs("wait", wait), "INBOX", toWire(inbox));
-    return isWaiting(reply) ? "waiting" : toToken(reply);
+    return isWaiting(reply) ? "waiting" : numberOrNull(reply);
   }
 
   /** Like `mAllow`. After "waiting", the outcome comes to the inbox. */
-  async mAllowWithInbox(
-    budgets: Budget[],
-    { wait, inbox, ...options }: { id: Data; wait: Duration; inbox: string },
-  ): Promise<MVerdict | "waiting"> {
-    const keys = budgets.map(({ key }) => this.prefixed(key));
-    const question = allowing(keys, budgets, options);
+  async mAllowWithInbox(budgets: Budget[], { wait, inbox, ...options }: InInbox & { id: Data }) {
+    const question = allowing(this.driver, budgets, options);
     const reply = await this.ask(question, optionalMs("wait", wait), "INBOX", toWire(inbox));
     return isWaiting(reply) ? "waiting" : toMVerdict(reply);
   }
 
-  /** Undefined for a kind that this package does not know. */
-  private toMessage([word, prefixed, first, second, third, fourth]: Reply): Message<T> | undefined {
-    const kind = String(word);
-    const key = this.text(prefixed.subarray(toBuffer(this.driver.keyPrefix).length));
-    const errorIn = (reply: Reply) =>
-      Buffer.isBuffer(reply) ? new this.driver.ReplyError(String(reply)) : undefined;
-    switch (kind) {
-      case "snapshot":
-        return { kind, key, members: this.toMembers(first) };
-      case "joined":
-      case "updated":
-      case "removed":
-      case "expired":
-      case "trimmed":
-        return { kind, key, ...this.toMembers([first, second])[0]!, at: date(third) };
-      case "ended":
-        return { kind, key, error: errorIn(first)! };
-      case "acquire": {
-        const [member, holder] = [this.text(first), this.text(second)];
-        const token = errorIn(third) ?? toToken(third);
-        return { kind, key, member, holder, token, waited: { ms: Number(fourth) } };
-      }
-      case "mallow": {
-        const verdict = errorIn(second) ?? toMVerdict(second);
-        return { kind, key, id: this.text(first), verdict, waited: { ms: Number(third) } };
-      }
+  private toMessage([word, prefixed, ...rest]: Reply[]) {
+    const [kind, [first, second, third]] = [String(word), rest];
+    const key = this.text(prefixed.subarray(toBuffer(this.driver.prefixed("")).length));
+    const error = (text: Buffer) => new this.driver.ReplyError(String(text));
+    const waited = { ms: Number(rest.at(-1)) };
+    if (kind === "snapshot") return { kind, key, members: this.toMembers(first) } as const;
+    if (kind === "ended") return { kind, key, error: error(first) } as const;
+    if (kind === "acquire") {
+      const token = Buffer.isBuffer(third) ? error(third) : numberOrNull(third);
+      const [member, holder] = [this.text(first), this.text(second)];
+      return { kind, key, member, holder, token, waited } as const;
     }
-    return undefined;
-  }
-
-  private toMembers(flat: Reply[]) {
-    return this.toEntries(flat).map(({ member, value = null }) => ({ member, value }));
+    if (kind === "mallow") {
+      const verdict = Buffer.isBuffer(second) ? error(second) : toMVerdict(second);
+      return { kind, key, id: this.text(first), verdict, waited } as const;
+    }
+    if (!isChange(kind)) return null;
+    return { kind, key, member: this.text(first), value: this.optional(second), at: date(third) };
   }
 }

@@ -1,34 +1,27 @@
 // The commands for operators.
-import { SCAN_OPTIONS, encode, span, toBuffer, valued, type Data } from "../arguments.js";
-import { call, type Send } from "../driver.js";
-import { Reads } from "./reads.js";
-import { fields, timeLeft, type Reply } from "../replies.js";
-import type { Info, InfoOptions, Page, Rule, ScanOptions, Waiter } from "../types.js";
+import { count, encode, identity, span, type Data } from "../arguments.js";
+import { call } from "../driver.js";
+import { fields, numberOrNull, timeLeft, type Reply } from "../replies.js";
+import type { Duration } from "../time.js";
+import { Reads, SCAN, type Page, type ScanOptions } from "./reads.js";
 
-const escapeGlob = (text: Buffer) =>
-  Buffer.from(text.toString("latin1").replace(/[\\*?[]/g, "\\$&"), "latin1");
+/** Previews an ADOPT clause: DEADLINE, or else `window`. */
+export type InfoOptions = { adopt?: "s" | "ms" | "us"; window?: Duration; grace?: Duration };
+export type Info = NonNullable<Awaited<ReturnType<Inspection<unknown>["info"]>>>;
+export type Rule<T> = NonNullable<Awaited<ReturnType<Inspection<T>["rule"]>>>;
+export type Waiter<T> = Awaited<ReturnType<Inspection<T>["waiters"]>>[number];
 
-function primaryAt(primaries: Send[], index: number): Send {
-  const primary = primaries[index];
-  if (!primary) throw new RangeError(`there is no primary number ${index}`);
-  return primary;
-}
-
-export abstract class Inspection<T> extends Reads<T> {
+export class Inspection<T> extends Reads<T> {
   /** Describes a set, or returns null for a missing key. */
-  async info(key: Data, options: InfoOptions = {}): Promise<Info | null> {
-    const clause = encode(options, {
-      adopt: (unit: string) => ["ADOPT", unit, ...(options.window ? [] : ["DEADLINE"])],
-      window: span("WINDOW"),
-      grace: span("GRACE"),
-    });
-    const reply = await this.read("INFO", key, ...clause);
-    if (reply === null) return null;
-    const info = fields(reply);
+  async info(key: Data, options: InfoOptions = {}) {
+    const adopt = (unit: string) => ["ADOPT", unit, ...(options.window ? [] : ["DEADLINE"])];
+    const clause = encode(options, { adopt, window: span("WINDOW"), grace: span("GRACE") });
+    const info = fields(await this.read("INFO", key, clause));
+    if (!info) return null;
     return {
-      source: info.source.toString(),
-      kind: info.kind.toString(),
-      unit: info.unit.toString(),
+      source: String(info.source) as "header" | "rule" | "preview",
+      kind: String(info.kind),
+      unit: String(info.unit) as "s" | "ms" | "us",
       window: { ms: Number(info.window_ms) },
       live: Number(info.live),
       expired: Number(info.expired),
@@ -37,27 +30,27 @@ export abstract class Inspection<T> extends Reads<T> {
     };
   }
 
-  /** Who waits on a key, oldest first. */
-  async waiters(key: Data, options: { count?: number } = {}): Promise<Waiter<T>[]> {
-    const reply = await this.read("WAITERS", key, ...encode(options, { count: valued("COUNT") }));
-    return reply.map(fields).map((waiter: Reply) => ({
-      command: String(waiter.command),
+  /** Who waits on a key, oldest first. What does not apply to a waiter's command is null. */
+  async waiters(key: Data, options: { count?: number } = {}) {
+    const args = encode(options, { count: count("COUNT") });
+    const waiters: Reply[] = (await this.read("WAITERS", key, args)).map(fields);
+    return waiters.map((waiter) => ({
+      command: String(waiter.command) as "acquire" | "mallow",
       member: this.optional(waiter.member),
       holder: this.optional(waiter.holder),
       value: this.optional(waiter.value),
-      maxCard: waiter.maxcard && Number(waiter.maxcard),
+      maxCard: numberOrNull(waiter.maxcard),
       id: this.optional(waiter.id),
-      amount: waiter.amount && Number(waiter.amount),
+      amount: numberOrNull(waiter.amount),
       waited: { ms: Number(waiter.waited_ms) },
       remaining: { ms: timeLeft(waiter.remaining_ms) },
     }));
   }
 
-  /** The rule that matches a key, which need not exist. */
-  async rule(key: Data): Promise<Rule<T> | null> {
-    const reply = await this.read("RULE", key);
-    if (reply === null) return null;
-    const rule = fields(reply);
+  /** The rule that matches a key, which need not exist. Its names include any key prefix. */
+  async rule(key: Data) {
+    const rule = fields(await this.read("RULE", key));
+    if (!rule) return null;
     return {
       number: Number(rule.number),
       rule: this.text(rule.rule),
@@ -74,11 +67,13 @@ export abstract class Inspection<T> extends Reads<T> {
   async scanKeys({ cursor, match = "*", ...options }: ScanOptions = {}): Promise<Page<T>> {
     // The cursor is the primary's index, then that primary's own cursor.
     const [node, position = ""] = (cursor ?? "0:0").split(":");
-    const prefix = toBuffer(this.driver.keyPrefix);
-    const pattern = Buffer.concat([escapeGlob(prefix), toBuffer(match)]);
-    const args = [position, ...encode({ ...options, match: pattern }, SCAN_OPTIONS)];
-    const primaries = await this.primaries();
-    const [next, keys] = await call(primaryAt(primaries, Number(node)), "EXPSET.SCANKEYS", args);
+    const prefix = identity(this.driver.prefixed(""));
+    const pattern = Buffer.from(prefix.replace(/[\\*?[]/g, "\\$&") + identity(match), "latin1");
+    const args = [position, ...encode({ ...options, match: pattern }, SCAN)];
+    const primaries = (await this.driver.primaries?.()) ?? [this.driver.send];
+    const primary = primaries[Number(node)];
+    if (!primary) throw new RangeError(`there is no primary number ${node}`);
+    const [next, keys] = await call(primary, "EXPSET.SCANKEYS", args);
     const index = Number(node) + Number(String(next) === "0");
     return {
       cursor: index < primaries.length ? `${index}:${next}` : null,
@@ -88,11 +83,6 @@ export abstract class Inspection<T> extends Reads<T> {
 
   /** A line for each command. */
   async help(): Promise<string[]> {
-    const primary = primaryAt(await this.primaries(), 0);
-    return (await call(primary, "EXPSET.HELP", [])).map(String);
-  }
-
-  private async primaries(): Promise<Send[]> {
-    return this.driver.primaries?.() ?? [this.driver.send];
+    return (await call(this.driver.send, "EXPSET.HELP", [])).map(String);
   }
 }

@@ -1,118 +1,104 @@
 // The commands that read sets.
-import {
-  SCAN_OPTIONS,
-  encode,
-  flag,
-  span,
-  valued,
-  type Argument,
-  type Data,
-} from "../arguments.js";
+import { count, data, encode, flag, span } from "../arguments.js";
+import type { Argument, Data, OptionsOf } from "../arguments.js";
 import { call } from "../driver.js";
 import { date, isLive, isOne, timeLeft, type Reply } from "../replies.js";
-import type { Duration } from "../time.js";
-import type {
-  Entry,
-  EntryOptions,
-  FeedPosition,
-  ListOptions,
-  Page,
-  ScanOptions,
-  Snapshot,
-} from "../types.js";
+import type { Entry } from "./base.js";
 import { Limits } from "./limits.js";
 
 const WITHIN = { within: span("WITHIN") };
 const WITH_TIME = { withTime: flag("WITHPTIME") };
 const WITH_VALUES = { withValues: flag("WITHVALUES") };
+const LIST = { rev: flag("REV"), ...WITHIN };
 const DETAILS = { withTtl: flag("WITHPTTL"), ...WITH_TIME, ...WITH_VALUES };
+const SNAPSHOT = { ...WITH_VALUES, withEpoch: flag("WITHEPOCH") };
+export const SCAN = { match: data("MATCH"), count: count("COUNT") };
 
-function listing({ offset, count, ...options }: EntryOptions, details = {}): Argument[] {
-  const limited = offset !== undefined || count !== undefined;
-  return [
-    ...(limited ? ["LIMIT", offset ?? 0, count ?? -1] : []),
-    ...encode(options, { rev: flag("REV"), ...WITHIN, ...details }),
-  ];
+export type ListOptions = OptionsOf<typeof LIST> & { offset?: number; count?: number };
+export type EntryOptions = ListOptions & OptionsOf<typeof DETAILS>;
+export type ScanOptions = OptionsOf<typeof SCAN> & { cursor?: string | null };
+/** One step of a scan. It can be empty before the end, where the cursor is null. */
+export type Page<Item> = { cursor: string | null; items: Item[] };
+/** The feed goes on after the entry `id`. */
+export type Snapshot<T> = { id: string; members: Entry<T>[]; epoch?: number };
+export type FeedPosition = { feed: Data; epoch: number; id: string };
+
+function listing({ offset, count: most, ...options }: EntryOptions, details = {}): Argument[] {
+  const range = (offset ?? most) === undefined ? [] : ["LIMIT", offset ?? 0, most ?? -1];
+  return [...range, ...encode(options, { ...LIST, ...details })];
 }
 
 export abstract class Reads<T> extends Limits<T> {
   /** The live members, due soonest first. */
   async members(key: Data, options: ListOptions = {}): Promise<T[]> {
-    return this.texts(await this.read("MEMBERS", key, ...listing(options)));
+    return this.texts(await this.read("MEMBERS", key, listing(options)));
   }
 
-  /** Like `members`, with values, and with either ttls or times if asked. */
+  /** Like `members`, with values unless `withValues` is false, and with ttls or times if asked. */
   async entries(key: Data, { withValues = true, ...rest }: EntryOptions = {}): Promise<Entry<T>[]> {
     const options = { ...rest, withValues };
-    return this.toEntries(await this.read("MEMBERS", key, ...listing(options, DETAILS)), options);
+    return this.toEntries(await this.read("MEMBERS", key, listing(options, DETAILS)), options);
   }
 
   /** The exact number of live members. */
-  async card(key: Data, options: { within?: Duration } = {}): Promise<number> {
-    return Number(await this.read("CARD", key, ...encode(options, WITHIN)));
+  async card(key: Data, options: OptionsOf<typeof WITHIN> = {}): Promise<number> {
+    return Number(await this.read("CARD", key, encode(options, WITHIN)));
   }
 
   /** The exact total weight of the live calls in a rate limit. */
-  async sum(key: Data, options: { within?: Duration } = {}): Promise<bigint> {
-    const total = await this.read("SUM", key, ...encode(options, WITHIN));
-    if (typeof total === "number" && !Number.isSafeInteger(total)) {
-      throw new RangeError(
-        "the client rounded the sum: ioredis needs the option stringNumbers, and a node-redis " +
-          "transaction a type mapping of NUMBER to String",
-      );
-    }
-    return BigInt(String(total));
+  async sum(key: Data, options: OptionsOf<typeof WITHIN> = {}): Promise<bigint> {
+    const total = await this.read("SUM", key, encode(options, WITHIN));
+    if (typeof total !== "number" || Number.isSafeInteger(total)) return BigInt(String(total));
+    throw new RangeError(
+      "the client rounded the sum: ioredis needs the option stringNumbers, and a node-redis " +
+        "transaction a type mapping of NUMBER to String",
+    );
   }
 
   async isMember(key: Data, member: Data): Promise<boolean> {
-    return isOne(await this.read("ISMEMBER", key, member));
+    return isOne(await this.read("ISMEMBER", key, [member]));
   }
 
   async mIsMember(key: Data, members: Data[]): Promise<boolean[]> {
-    return (await this.send("MISMEMBER", key, [members].flat(), true)).map(isOne);
+    return (await this.read("MISMEMBER", key, [members].flat())).map(isOne);
   }
 
   /** The member's value, or null if it has none or is not live. */
   async get(key: Data, member: Data): Promise<T | null> {
-    return this.optional(await this.read("GET", key, member));
+    return this.optional(await this.read("GET", key, [member]));
   }
 
   async mGet(key: Data, members: Data[]): Promise<(T | null)[]> {
-    const values: (Buffer | null)[] = await this.send("MGET", key, [members].flat(), true);
-    return values.map((value) => this.optional(value));
+    return (await this.read("MGET", key, [members].flat())).map(this.optional);
   }
 
   /** Like `pTtl`, in whole seconds. */
   async ttl(key: Data, member: Data): Promise<{ seconds: number } | null> {
-    const left = await this.read("TTL", key, member);
+    const left = await this.read("TTL", key, [member]);
     return isLive(left) ? { seconds: timeLeft(left) } : null;
   }
 
   /** The time left, which may be infinite, or null if the member is not live. */
   async pTtl(key: Data, member: Data): Promise<{ ms: number } | null> {
-    const left = await this.read("PTTL", key, member);
+    const left = await this.read("PTTL", key, [member]);
     return isLive(left) ? { ms: timeLeft(left) } : null;
   }
 
   /** The deadline, which may be NEVER, or null if the member is not live. */
   async pExpireTime(key: Data, member: Data): Promise<Date | null> {
-    const deadline = await this.read("PEXPIRETIME", key, member);
+    const deadline = await this.read("PEXPIRETIME", key, [member]);
     return isLive(deadline) ? date(deadline) : null;
   }
 
   /** The member's live holders, due soonest first. */
   async holders(key: Data, member: Data): Promise<T[]> {
-    return this.texts(await this.read("HOLDERS", key, member));
+    return this.texts(await this.read("HOLDERS", key, [member]));
   }
 
   /** Like `holders`, with ttls, or with times instead. */
-  async holderEntries(
-    key: Data,
-    member: Data,
-    options: { withTime?: boolean } = {},
-  ): Promise<Entry<T>[]> {
+  async holderEntries(key: Data, member: Data, options: OptionsOf<typeof WITH_TIME> = {}) {
     const [detail = "WITHPTTL"] = encode(options, WITH_TIME);
-    const reply = await this.read("HOLDERS", key, member, detail);
+    const reply = await this.read("HOLDERS", key, [member, detail]);
     return this.toEntries(reply, { ...options, withTtl: !options.withTime, withValues: false });
   }
 
@@ -120,26 +106,22 @@ export abstract class Reads<T> extends Limits<T> {
     return this.optional(await this.read("RANDMEMBER", key));
   }
 
-  /** A negative count allows repeats. */
-  async randomMembers(key: Data, count: number): Promise<T[]> {
-    return this.texts(await this.read("RANDMEMBER", key, count));
+  /** A negative number allows repeats. */
+  async randomMembers(key: Data, howMany: number): Promise<T[]> {
+    return this.texts(await this.read("RANDMEMBER", key, [howMany]));
   }
 
-  /** Like `randomMembers`, with values. */
-  async randomEntries(key: Data, count: number): Promise<Entry<T>[]> {
-    return this.toEntries(await this.read("RANDMEMBER", key, count, "WITHVALUES"));
+  async randomEntries(key: Data, howMany: number): Promise<Entry<T>[]> {
+    return this.toEntries(await this.read("RANDMEMBER", key, [howMany, "WITHVALUES"]));
   }
 
   /** One page of members. Start without a cursor, and stop when the page has none. */
-  async scan(key: Data, options: ScanOptions = {}): Promise<Page<T>> {
-    const { cursor, items } = await this.page(key, options);
-    return { cursor, items: this.texts(items) };
+  scan(key: Data, options: ScanOptions = {}): Promise<Page<T>> {
+    return this.page(key, options, [], this.texts);
   }
 
-  /** Like `scan`, with values. */
-  async scanEntries(key: Data, options: ScanOptions = {}): Promise<Page<Entry<T>>> {
-    const { cursor, items } = await this.page(key, options, "WITHVALUES");
-    return { cursor, items: this.toEntries(items) };
+  scanEntries(key: Data, options: ScanOptions = {}): Promise<Page<Entry<T>>> {
+    return this.page(key, options, ["WITHVALUES"], (items) => this.toEntries(items));
   }
 
   async inter(keys: Data[]): Promise<T[]> {
@@ -147,8 +129,8 @@ export abstract class Reads<T> extends Limits<T> {
   }
 
   async interCard(keys: Data[], options: { limit?: number } = {}): Promise<number> {
-    const limit = encode(options, { limit: valued("LIMIT") });
-    return Number(await this.combine("INTERCARD", keys, ...limit));
+    const limit = encode(options, { limit: count("LIMIT") });
+    return Number(await this.combine("INTERCARD", keys, limit));
   }
 
   async union(keys: Data[]): Promise<T[]> {
@@ -160,45 +142,32 @@ export abstract class Reads<T> extends Limits<T> {
   }
 
   /** The set as its feed has told it, and where the feed goes on. */
-  async snapshot(
-    key: Data,
-    feed: Data,
-    { withValues = true, ...rest }: { withValues?: boolean; withEpoch?: boolean } = {},
-  ): Promise<Snapshot<T>> {
-    const details = encode(
-      { ...rest, withValues },
-      { ...WITH_VALUES, withEpoch: flag("WITHEPOCH") },
-    );
-    const [id, members, epoch] = await this.write("SNAPSHOT", key, this.prefixed(feed), ...details);
-    return {
-      id: String(id),
-      members: this.toEntries(members, { withValues }),
-      ...(rest.withEpoch && { epoch: Number(epoch) }),
-    };
+  async snapshot(key: Data, feed: Data, options: OptionsOf<typeof SNAPSHOT> = {}) {
+    const { withValues = true, withEpoch } = options;
+    const args = [this.driver.prefixed(feed), ...encode({ ...options, withValues }, SNAPSHOT)];
+    const [id, members, epoch] = await this.write("SNAPSHOT", key, args);
+    const found: Snapshot<T> = { id: String(id), members: this.toEntries(members, { withValues }) };
+    return withEpoch ? { ...found, epoch: Number(epoch) } : found;
   }
 
   /** For each feed, whether its entries after `id` still tell every change since the snapshot. */
   async feedCheck(positions: FeedPosition[]): Promise<boolean[]> {
-    const feeds = positions.map(({ feed }) => this.prefixed(feed));
-    const args = [feeds.length, ...feeds, ...positions.flatMap(({ epoch, id }) => [epoch, id])];
+    const feeds = positions.map(({ feed }) => feed);
+    const args = positions.flatMap(({ epoch, id }) => [epoch, id]);
     // Only the primary can tell, so it is routed as a write.
-    const route = feeds[0] === undefined ? undefined : { key: feeds[0] };
-    return (await call(this.driver.send, "EXPSET.FEEDCHECK", args, route)).map(isOne);
+    return (await this.combine("FEEDCHECK", feeds, args, false)).map(isOne);
   }
 
-  private async page(
-    key: Data,
-    { cursor, ...options }: ScanOptions,
-    ...extra: string[]
-  ): Promise<Page<Reply>> {
-    const filters = encode(options, SCAN_OPTIONS);
-    const [next, items] = await this.read("SCAN", key, cursor ?? 0, ...filters, ...extra);
-    return { cursor: String(next) === "0" ? null : String(next), items };
+  private async page<I>(key: Data, how: ScanOptions, more: string[], read: (items: Reply) => I[]) {
+    const { cursor, ...options } = how;
+    const args = [cursor ?? 0, ...encode(options, SCAN), ...more];
+    const [next, items] = await this.read("SCAN", key, args);
+    return { cursor: String(next) === "0" ? null : String(next), items: read(items) };
   }
 
-  private combine(name: string, keys: Data[], ...rest: Argument[]): Promise<Reply> {
-    const names = keys.map((key) => this.prefixed(key));
-    const route = names[0] === undefined ? undefined : { key: names[0], readOnly: true };
+  private combine(name: string, keys: Data[], rest: Argument[] = [], readOnly = true) {
+    const names = keys.map(this.driver.prefixed);
+    const route = names[0] === undefined ? undefined : { key: names[0], readOnly };
     return call(this.driver.send, `EXPSET.${name}`, [names.length, ...names, ...rest], route);
   }
 }

@@ -1,138 +1,97 @@
 // The commands that change a set.
-import {
-  ACQUIRE_OPTIONS,
-  ADD_OPTIONS,
-  TOUCH_OPTIONS,
-  encode,
-  optionalMs,
-  toWire,
-  type Data,
-  type Wire,
-} from "../arguments.js";
-import { Base } from "./base.js";
+import { count, data, encode, flag, instant, toWire } from "../arguments.js";
+import type { Data, OptionsOf, Wire } from "../arguments.js";
 import type { Question } from "../helpers/wait.js";
-import { isOne } from "../replies.js";
-import { toSeconds, toUnixMs, type Duration } from "../time.js";
-import type { AcquireOptions, AddOptions, Displacing, Entry, TouchOptions } from "../types.js";
+import { isOne, numberOrNull } from "../replies.js";
+import { optionalMs, toSeconds, toUnixMs, type Duration } from "../time.js";
+import { Base, type Entry } from "./base.js";
 
-export function acquiring(
-  key: Wire,
-  member: Data,
-  ttl: Duration,
-  holder: Data,
-  options: Omit<AcquireOptions, "wait">,
-): Question {
+const ACQUIRE = { maxCard: count("MAXCARD"), value: data("VALUE") };
+const WRITE = { nx: flag("NX"), xx: flag("XX"), holder: data("HOLDER"), ...ACQUIRE };
+const ADD = { ...WRITE, trim: flag("TRIM"), gt: flag("GT"), lt: flag("LT") };
+const TOUCH = { ...WRITE, trim: flag("TRIM"), at: instant("PAT") };
+
+export type AddOptions = OptionsOf<typeof ADD>;
+export type TouchOptions = OptionsOf<typeof TOUCH>;
+export type AcquireOptions = OptionsOf<typeof ACQUIRE> & { wait?: Duration };
+export type Displacing<Options> = Omit<Options, "trim"> & { maxCard: number };
+
+export function acquiring(key: Wire, member: Data, ttl: Duration, holder: Data, options: object) {
   const names = [toWire(member), toWire(holder)] as const;
-  const rest = [toSeconds(ttl), names[1], ...encode(options, ACQUIRE_OPTIONS).map(toWire)];
-  return {
-    key,
-    names,
-    words: (wait) => ["EXPSET.ACQUIRE", key, names[0], ...rest, ...wait],
-    isGrant: (token) => token !== null,
-  };
+  const args = [key, names[0], toSeconds(ttl), names[1], ...encode(options, ACQUIRE)];
+  const words: Question["words"] = (wait) => ["EXPSET.ACQUIRE", ...args, ...wait];
+  return { key, names, words, isGrant: (token: unknown) => token !== null };
 }
 
 export abstract class Writes<T> extends Base<T> {
   /** Adds or renews a member. True if it joined; with a condition, if the write passed. */
   async add(key: Data, member: Data, ttl: Duration, options: AddOptions = {}): Promise<boolean> {
-    const rest = encode(options, ADD_OPTIONS);
-    return isOne(await this.write("ADD", key, member, toSeconds(ttl), ...rest));
+    return isOne(await this.write("ADD", key, [member, toSeconds(ttl), ...encode(options, ADD)]));
   }
 
   /** Like `add`, with a deadline. A past one expires the member. */
   async addAt(key: Data, member: Data, deadline: Date, options: AddOptions = {}): Promise<boolean> {
-    const rest = encode(options, ADD_OPTIONS);
-    return isOne(await this.write("ADDAT", key, member, toUnixMs(deadline) / 1000, ...rest));
+    const args = [member, toUnixMs(deadline) / 1000, ...encode(options, ADD)];
+    return isOne(await this.write("ADDAT", key, args));
   }
 
   /** The same as `addAt`: both keep milliseconds. */
-  async pAddAt(
-    key: Data,
-    member: Data,
-    deadline: Date,
-    options: AddOptions = {},
-  ): Promise<boolean> {
-    const rest = encode(options, ADD_OPTIONS);
-    return isOne(await this.write("PADDAT", key, member, toUnixMs(deadline), ...rest));
+  async pAddAt(key: Data, member: Data, time: Date, options: AddOptions = {}): Promise<boolean> {
+    const args = [member, toUnixMs(time), ...encode(options, ADD)];
+    return isOne(await this.write("PADDAT", key, args));
   }
 
   /** Records that a member of a window set was seen. Returns as `add` does. */
-  async touch(
-    key: Data,
-    member: Data,
-    window: Duration,
-    options: TouchOptions = {},
-  ): Promise<boolean> {
-    const rest = encode(options, TOUCH_OPTIONS);
-    return isOne(await this.write("TOUCH", key, member, toSeconds(window), ...rest));
+  async touch(key: Data, member: Data, window: Duration, options: TouchOptions = {}) {
+    const args = [member, toSeconds(window), ...encode(options, TOUCH)];
+    return isOne(await this.write("TOUCH", key, args));
   }
 
   /** ADD with TRIM GET: returns the member that `maxCard` pushed out, if any. */
-  async addDisplacing(
-    key: Data,
-    member: Data,
-    ttl: Duration,
-    options: Displacing<AddOptions>,
-  ): Promise<T | null> {
-    const rest = [...encode(options, ADD_OPTIONS), "TRIM", "GET"];
-    return this.optional(await this.write("ADD", key, member, toSeconds(ttl), ...rest));
+  async addDisplacing(key: Data, member: Data, ttl: Duration, options: Displacing<AddOptions>) {
+    const args = [member, toSeconds(ttl), ...encode(options, ADD), "TRIM", "GET"];
+    return this.optional(await this.write("ADD", key, args));
   }
 
   /** Like `addDisplacing`, with a deadline. */
-  async addAtDisplacing(
-    key: Data,
-    member: Data,
-    deadline: Date,
-    options: Displacing<AddOptions>,
-  ): Promise<T | null> {
-    const rest = [...encode(options, ADD_OPTIONS), "TRIM", "GET"];
-    return this.optional(await this.write("PADDAT", key, member, toUnixMs(deadline), ...rest));
+  async addAtDisplacing(key: Data, member: Data, deadline: Date, options: Displacing<AddOptions>) {
+    const args = [member, toUnixMs(deadline), ...encode(options, ADD), "TRIM", "GET"];
+    return this.optional(await this.write("PADDAT", key, args));
   }
 
   /** Like `addDisplacing`, in a window set. */
-  async touchDisplacing(
-    key: Data,
-    member: Data,
-    window: Duration,
-    options: Displacing<TouchOptions>,
-  ): Promise<T | null> {
-    const rest = [...encode(options, TOUCH_OPTIONS), "TRIM", "GET"];
-    return this.optional(await this.write("TOUCH", key, member, toSeconds(window), ...rest));
+  async touchDisplacing(key: Data, member: Data, window: Duration, how: Displacing<TouchOptions>) {
+    const args = [member, toSeconds(window), ...encode(how, TOUCH), "TRIM", "GET"];
+    return this.optional(await this.write("TOUCH", key, args));
   }
 
   /** Adds several members, all or none. Returns how many joined. */
   async mAdd(key: Data, ttls: Iterable<readonly [member: Data, ttl: Duration]>): Promise<number> {
     const pairs = [...ttls].flatMap(([member, ttl]) => [member, toSeconds(ttl)]);
-    return Number(await this.send("MADD", key, pairs, false));
+    return Number(await this.write("MADD", key, pairs));
   }
 
   /** Sets a member's value and keeps its deadline. False if it is not live. */
   async update(key: Data, member: Data, value: Data): Promise<boolean> {
-    return isOne(await this.write("UPDATE", key, member, value));
+    return isOne(await this.write("UPDATE", key, [member, value]));
   }
 
   /** Takes a lease under a holder's name that is never used again. Returns its token, or null. */
-  async acquire(
-    key: Data,
-    member: Data,
-    ttl: Duration,
-    holder: Data,
-    { wait, ...options }: AcquireOptions = {},
-  ): Promise<number | null> {
-    const question = acquiring(this.prefixed(key), member, ttl, holder, options);
-    const token = await this.ask(question, optionalMs("wait", wait));
-    return token === null ? null : Number(token);
+  async acquire(key: Data, member: Data, ttl: Duration, holder: Data, how: AcquireOptions = {}) {
+    const { wait, ...options } = how;
+    const question = acquiring(this.driver.prefixed(key), member, ttl, holder, options);
+    return numberOrNull(await this.ask(question, optionalMs("wait", wait)));
   }
 
   /** Returns how many holders remain, or null if this one was not live. */
   async release(key: Data, member: Data, holder: Data): Promise<number | null> {
-    const remaining = Number(await this.write("RELEASE", key, member, holder));
+    const remaining = Number(await this.write("RELEASE", key, [member, holder]));
     return remaining < 0 ? null : remaining;
   }
 
   /** Returns how many live members it removed. */
   async rem(key: Data, members: Data | Data[]): Promise<number> {
-    return Number(await this.send("REM", key, [members].flat(), false));
+    return Number(await this.write("REM", key, [members].flat()));
   }
 
   /** Removes the member that is due soonest. */
@@ -140,13 +99,11 @@ export abstract class Writes<T> extends Base<T> {
     return this.optional(await this.write("POP", key));
   }
 
-  /** Removes the members that are due soonest. */
-  async popMembers(key: Data, count: number): Promise<T[]> {
-    return this.texts(await this.write("POP", key, count));
+  async popMembers(key: Data, howMany: number): Promise<T[]> {
+    return this.texts(await this.write("POP", key, [howMany]));
   }
 
-  /** Like `popMembers`, with values. */
-  async popEntries(key: Data, count: number): Promise<Entry<T>[]> {
-    return this.toEntries(await this.write("POP", key, count, "WITHVALUES"));
+  async popEntries(key: Data, howMany: number): Promise<Entry<T>[]> {
+    return this.toEntries(await this.write("POP", key, [howMany, "WITHVALUES"]));
   }
 }

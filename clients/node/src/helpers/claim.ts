@@ -1,57 +1,42 @@
 // One holder's claim on a member: renews it, knows whether it still stands, and gives it up.
-import type { Data, Wire } from "../arguments.js";
+import type { Wire } from "../arguments.js";
 import type { Words } from "../driver.js";
 import { HoldLostError, UnavailableError, closedError, says, warn } from "../errors.js";
 import { LONGEST_SILENCE_MS, type Request } from "../parts/connection.js";
 import type { Renewable } from "../parts/renewer.js";
-import { Retry, followAsk, isAsk, pauseMs, type RetryOptions } from "../parts/retry.js";
+import { Retry, pauseMs, type RetryOptions } from "../parts/retry.js";
 import { isOne, type Reply } from "../replies.js";
 import { tell, type Context, type ObservedEvent } from "../session.js";
 import { now, within } from "../time.js";
+import type { Terms } from "./hold.js";
 
-/** The server rounds its clock down to the ms, and so may a ttl be. */
+/** The server rounds its clock down to the ms, and may round a ttl down too. */
 const ROUNDING_MS = 2;
 const SHORTEST_SILENCE_MS = 250;
 const RETRY_GRID_MS = 10;
 /** The key is no longer a set that the member could be in. */
 const GONE = /^(WRONGTYPE|ERR this key is)/;
 
-export interface Terms {
-  helper: "hold" | "lock" | "semaphore";
-  /** The key as the caller named it, without the client's prefix. */
-  givenKey: Data;
-  key: Wire;
-  member: Wire;
-  holder: Wire;
-  value: Wire | undefined;
-  maxCard: number | undefined;
-  rejoin: boolean;
-  ttlMs: number;
-  lingerMs: number;
-  atLeastMs: number;
-  atMostMs: number;
-  timeoutMs: number;
-}
-
 export class Claim implements Renewable, Request {
   due = 0;
   readonly patienceMs: number;
   loss: HoldLostError | undefined;
   onLoss: ((loss: HoldLostError) => void) | undefined;
-
   private readonly slot: number;
   private running = false;
   /** Counted from before a write was sent, so it is never later than the server's. 0 once lost. */
   private deadline = 0;
-  private grantedAt = Infinity;
+  /** Where `atLeast` and `atMost` end. */
   private takenUntil = 0;
+  private lastsUntil = Infinity;
+  /** The renewal that is on its way, and when it was written. */
   private renewal: "renewing" | "rejoining" | undefined;
   private sentAt = 0;
   private failures = 0;
   private lastError: unknown;
 
   constructor(
-    readonly context: Context,
+    private readonly context: Context,
     readonly terms: Terms,
   ) {
     this.slot = context.session.router.slot(terms.key);
@@ -62,24 +47,14 @@ export class Claim implements Renewable, Request {
     return `'${this.terms.member}' in '${this.terms.key}'`;
   }
 
-  tell(kind: ObservedEvent["kind"], details: Partial<ObservedEvent>): void {
+  tell(event: ObservedEvent): void {
     const { helper, givenKey: key, member } = this.terms;
-    tell(this.context.observer, { kind, helper, key, member, ...details });
+    tell(this.context.observer, { helper, key, member, ...event });
   }
 
   retry(options: RetryOptions): Retry {
     const { patienceMs } = this;
     return new Retry(this.context.session, this.terms.key, { patienceMs, ...options });
-  }
-
-  /** The ttl to send: no further than `atMost`, and at least as far as `atLeast`. */
-  ttlToSend(): number {
-    const { ttlMs, atLeastMs, atMostMs } = this.terms;
-    if (this.grantedAt === Infinity) return Math.max(Math.min(ttlMs, atMostMs), atLeastMs);
-    if (atLeastMs === 0 && atMostMs === Infinity) return ttlMs;
-    const time = now();
-    const capped = Math.min(ttlMs, this.grantedAt + atMostMs - time);
-    return Math.ceil(Math.max(capped, this.takenUntil - time, 1));
   }
 
   /** The ADD that makes it a holder. */
@@ -96,29 +71,27 @@ export class Claim implements Renewable, Request {
     return this.terms.maxCard === undefined || isOne(reply);
   }
 
-  /** The ADD that passes only while it is a holder. */
-  renewing(ttlMs = this.ttlToSend()): Words {
+  /** The ADD that passes only while it is a holder. It keeps within `atLeast` and `atMost`. */
+  renewing(time = now(), ttlMs = Math.min(this.terms.ttlMs, this.lastsUntil - time)): Words {
     const { key, member, holder } = this.terms;
-    return ["EXPSET.ADD", key, member, `${ttlMs / 1000}`, "XX", "HOLDER", holder];
+    const seconds = Math.ceil(Math.max(ttlMs, this.takenUntil - time, 1)) / 1000;
+    return ["EXPSET.ADD", key, member, `${seconds}`, "XX", "HOLDER", holder];
   }
 
   /** `atMost` counts from `time`, which is no later than the grant, and `atLeast` from now. */
   granted(time: number): void {
-    this.grantedAt = time;
-    this.takenUntil = now() + this.terms.atLeastMs;
+    this.lastsUntil = time + this.terms.atMostMs;
+    if (this.terms.atLeastMs > 0) this.takenUntil = now() + this.terms.atLeastMs;
   }
 
-  /** When a write that was sent at that time stops being sure. */
-  expiry(sentAt: number): number {
-    const { ttlMs, atMostMs } = this.terms;
-    return Math.min(sentAt + ttlMs, this.grantedAt + atMostMs) - ROUNDING_MS;
-  }
-
-  start(sentAt: number): void {
+  /** `sentAt` is that of the write that it rests on. False if that is too long ago. */
+  start(sentAt: number): boolean {
+    this.confirm(sentAt);
+    if (now() >= this.deadline) return false;
     this.running = true;
     this.context.session.holds.add(this);
-    this.deadline = this.expiry(sentAt);
     this.sleepAfter(sentAt);
+    return true;
   }
 
   /** Reads the clock, so the answer is right even if timers have had no chance to run. */
@@ -130,42 +103,45 @@ export class Claim implements Renewable, Request {
   wake(time: number): void {
     const { router } = this.context.session;
     if (router.isClosed) return this.lose(closedError(), true);
-    if (!this.running || (!this.isHeld(time) && this.loss)) return;
+    if (!this.isRenewed(time)) return;
     this.sleepAfter(time);
     if (this.renewal) return;
     this.renewal = "renewing";
-    router.node(this.slot).commands.send(this, true);
+    router.node(this.slot).commands(this.lastError).send(this, true);
   }
 
   /** The connection calls this to write the renewal. */
   write(): Words | undefined {
     if (!this.running || this.loss) return undefined;
     this.sentAt = now();
-    if (this.deadline > 0) return this.renewing();
+    if (this.deadline > 0) return this.renewing(this.sentAt);
     this.renewal = "rejoining";
     return this.joining();
   }
 
   /** The connection calls this with the renewal's outcome. */
   answer(error: unknown, reply?: Reply): void {
-    const words = error && isAsk(error) ? this.write() : undefined;
-    if (!words) return this.renewed(error, reply);
-    followAsk(this.context.session.driver, this.terms.key, words, this.patienceMs).then(
-      (redirected) => this.renewed(undefined, redirected),
-      (failure) => this.renewed(failure),
-    );
+    const passed = !error && (this.renewal === "rejoining" ? this.hasJoined(reply) : isOne(reply));
+    this.renewal = undefined;
+    const time = now();
+    if (!this.isRenewed(time)) return;
+    this.lastError = error;
+    if (passed) return this.confirm(this.sentAt);
+    if (!error || says(error, GONE)) this.lose(error);
+    const pause = Math.min(pauseMs(++this.failures), this.terms.ttlMs / 10);
+    if (!this.loss) this.sleepUntil(Math.ceil((time + pause) / RETRY_GRID_MS) * RETRY_GRID_MS);
   }
 
   async setValue(value: Wire): Promise<void> {
     const { terms } = this;
-    if (!this.isHeld() && (this.loss || !this.running)) throw this.loss ?? this.lossFrom();
+    if (!this.isRenewed(now())) throw this.loss ?? new HoldLostError(`${this.subject} was left`);
     const previous = terms.value;
     terms.value = value;
     // Each try carries the latest value, so that it cannot undo a later call.
     const words = (): Words => {
       if (this.running && terms.rejoin) return this.joining();
-      const ttlMs = this.running ? this.ttlToSend() : this.stayMs() || 1;
-      return [...this.renewing(ttlMs), "VALUE", terms.value ?? value];
+      const renewal = this.running ? this.renewing() : this.renewing(now(), terms.lingerMs);
+      return [...renewal, "VALUE", terms.value ?? value];
     };
     try {
       const reply = await this.retry({ deadline: now() + terms.timeoutMs }).send(words);
@@ -180,62 +156,49 @@ export class Claim implements Renewable, Request {
   /** Stops renewing and tells the server. Afterwards `loss` says if it had been lost. */
   async leave(): Promise<void> {
     if (!this.running) return;
-    const { session } = this.context;
+    const { renewer, holds, router } = this.context.session;
     const mayStay = this.isHeld();
     this.running = false;
-    session.renewer.remove(this);
-    session.holds.delete(this);
-    const stayMs = Math.min(this.terms.timeoutMs, this.terms.ttlMs * 0.75);
+    renewer.remove(this);
+    holds.delete(this);
     try {
-      if (!(await within(this.release(mayStay), stayMs, () => true))) this.lose();
+      const stayMs = Math.min(this.terms.timeoutMs, this.terms.ttlMs * 0.75);
+      if ((await within(this.release(mayStay), stayMs)) === false) this.lose();
     } catch (error) {
-      if (says(error, GONE)) this.lose(error);
-      else if (!(error instanceof UnavailableError || session.router.isClosed)) {
-        warn(`${this.subject} could not be released`, error);
-      }
+      if (says(error, GONE)) return this.lose(error);
+      const isOutage = error instanceof UnavailableError || router.isClosed;
+      if (!isOutage) warn(`${this.subject} could not be released`, error);
     }
   }
 
-  /** The session is closing, while the block still runs. */
+  /** The session is closing while the block still runs. That is no loss to log. */
   abandon(): void {
     void this.leave();
+    this.deadline = 0;
     this.lose(closedError(), true);
   }
 
   /** False if the server says that the holder was not live. */
   async release(mayStay = false): Promise<boolean> {
-    const { key, member, holder, ttlMs, atLeastMs } = this.terms;
+    const { key, member, holder, ttlMs, atLeastMs, lingerMs } = this.terms;
     const retry = this.retry({ deadline: now() + Math.max(ttlMs, atLeastMs), isCleanup: true });
-    let stayMs = 0;
+    let stays = false;
     const reply = await retry.send(() => {
-      stayMs = mayStay ? this.stayMs() : 0;
-      return stayMs > 0 ? this.renewing(stayMs) : ["EXPSET.RELEASE", key, member, holder];
+      stays = mayStay && (lingerMs > 0 || this.takenUntil > now());
+      return stays ? this.renewing(now(), lingerMs) : ["EXPSET.RELEASE", key, member, holder];
     });
     // A try whose reply was lost may be why the holder is gone.
-    return (stayMs > 0 ? isOne(reply) : Number(reply) >= 0) || retry.uncertain;
+    return (stays ? isOne(reply) : Number(reply) >= 0) || retry.uncertain > 0;
   }
 
-  /** How long the member is to stay after the block. */
-  private stayMs(): number {
-    return Math.ceil(Math.max(this.terms.lingerMs, this.takenUntil - now()));
+  /** Whether it is held, or is to rejoin. */
+  private isRenewed(time: number): boolean {
+    return this.isHeld(time) || (this.running && !this.loss);
   }
 
-  private renewed(error: unknown, reply?: Reply): void {
-    const wasRejoining = this.renewal === "rejoining";
-    this.renewal = undefined;
-    const time = now();
-    if (!this.running || (!this.isHeld(time) && this.loss)) return;
-    if (!error && (wasRejoining ? this.hasJoined(reply) : isOne(reply))) {
-      this.deadline = this.expiry(this.sentAt);
-      this.failures = 0;
-      this.lastError = undefined;
-      return;
-    }
-    this.lastError = error;
-    if (!error || says(error, GONE)) this.lose(error);
-    if (this.loss) return;
-    const pause = Math.min(pauseMs(++this.failures), this.terms.ttlMs / 10);
-    this.sleepUntil(Math.ceil((time + pause) / RETRY_GRID_MS) * RETRY_GRID_MS);
+  private confirm(sentAt: number): void {
+    this.deadline = Math.min(sentAt + this.terms.ttlMs, this.lastsUntil) - ROUNDING_MS;
+    this.failures = 0;
   }
 
   /** On a grid, so that holds that are due at about the same time are renewed together. */
@@ -248,20 +211,16 @@ export class Claim implements Renewable, Request {
     this.context.session.renewer.add(this, Math.min(time, Math.ceil(this.deadline) || Infinity));
   }
 
-  private lossFrom(cause?: unknown): HoldLostError {
-    return new HoldLostError(`the hold on ${this.subject} was lost`, { cause });
-  }
-
   private lose(cause?: unknown, forGood = !this.terms.rejoin): void {
-    const isNews = this.deadline > 0;
+    const [isNews, message] = [this.deadline > 0, `the hold on ${this.subject} was lost`];
     this.deadline = 0;
     if (forGood && !this.loss) {
-      this.loss = this.lossFrom(cause);
+      this.loss = new HoldLostError(message, { cause });
       this.context.session.renewer.remove(this);
       this.onLoss?.(this.loss);
     }
     if (!isNews) return;
-    warn(`the hold on ${this.subject} was lost`, cause);
-    this.tell("lost", { error: cause });
+    warn(message, cause);
+    this.tell({ kind: "lost", error: cause });
   }
 }

@@ -17,65 +17,34 @@ export interface Lease extends Hold {
   readonly token: number;
 }
 
-const CLAIM = Symbol("claim");
-type AskingSignal = AbortSignal & { [CLAIM]: Claim };
-
-/** A loop that never yields lets no timer run, so reading the signal looks at the clock. */
-const ASKING_SIGNAL = Object.setPrototypeOf(
-  {
-    get aborted(): boolean {
-      (this as AskingSignal)[CLAIM].isHeld();
-      return Reflect.get(AbortSignal.prototype, "aborted", this);
-    },
-    throwIfAborted(this: AbortSignal): void {
-      if (this.aborted) throw this.reason;
-    },
-  },
-  AbortSignal.prototype,
-);
-
-export class Handle implements Hold {
-  /** An own property, so that it survives `{ ...hold }`. Made on demand, since a signal is large. */
-  static readonly #SIGNAL = {
-    enumerable: true,
-    get(this: Handle) {
-      return this.#control().signal;
-    },
+function controllerFor(claim: Claim): AbortController {
+  const controller = new AbortController();
+  const { signal } = controller;
+  // A loop that never yields lets no timer run, so reading the signal looks at the clock.
+  const get = () => (claim.isHeld(), Reflect.get(AbortSignal.prototype, "aborted", signal));
+  Object.defineProperty(signal, "aborted", { get }).throwIfAborted = () => {
+    if (signal.aborted) throw signal.reason;
   };
+  claim.onLoss = (loss) => controller.abort(loss);
+  if (claim.loss) controller.abort(claim.loss);
+  return controller;
+}
 
-  declare readonly signal: AbortSignal;
-  readonly #claim: Claim;
-  #controller: AbortController | undefined;
-
-  constructor(
-    claim: Claim,
-    readonly holder: Data,
-    readonly token: number | undefined,
-  ) {
-    this.#claim = claim;
-    Object.defineProperty(this, "signal", Handle.#SIGNAL);
-  }
-
-  get held(): boolean {
-    return this.#claim.isHeld();
-  }
-
-  /** Bound, so that a block can destructure it. */
-  get setValue(): Hold["setValue"] {
-    return async (value) => this.#claim.setValue(toWire(value));
-  }
-
-  /** As a listener to the caller's signal. */
-  handleEvent({ target }: Event): void {
-    this.#control().abort((target as AbortSignal).reason);
-  }
-
-  #control(): AbortController {
-    if (this.#controller) return this.#controller;
-    const controller = (this.#controller = new AbortController());
-    Object.setPrototypeOf(controller.signal, ASKING_SIGNAL)[CLAIM] = this.#claim;
-    this.#claim.onLoss = (loss) => controller.abort(loss);
-    if (this.#claim.loss) controller.abort(this.#claim.loss);
-    return controller;
-  }
+/** Gives the handle, and the listener for the caller's own signal. */
+export function handleFor(claim: Claim, token: number): [Lease, (event: Event) => void] {
+  // Made on demand, since a signal is large.
+  let controller: AbortController | undefined;
+  const control = () => (controller ??= controllerFor(claim));
+  const handle = {
+    holder: claim.terms.holder,
+    token,
+    get held() {
+      return claim.isHeld();
+    },
+    get signal() {
+      return control().signal;
+    },
+    setValue: async (value: Data) => claim.setValue(toWire(value)),
+  };
+  return [handle, ({ target }) => control().abort((target as AbortSignal).reason)];
 }

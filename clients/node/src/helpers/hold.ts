@@ -1,36 +1,18 @@
 // Runs a block under a hold, a lock or a semaphore.
-import { hostname } from "node:os";
-import {
-  checkOptions,
-  optionalMs,
-  randomId,
-  timeoutMs,
-  toWire,
-  withPrefix,
-  type Data,
-} from "../arguments.js";
+import { checkOptions, toWire, type Data } from "../arguments.js";
 import { HoldRefusedError } from "../errors.js";
-import { DEFAULT_TIMEOUT_MS, type Context } from "../session.js";
-import { toMs, type Duration } from "../time.js";
-import { Claim, type Terms } from "./claim.js";
-import { Entering } from "./entering.js";
-import { Handle, type Hold } from "./handle.js";
+import type { CallOptions, Context } from "../session.js";
+import { optionalMs, timeoutMs, toMs, type Duration } from "../time.js";
+import { Claim } from "./claim.js";
+import { defaultHolder, enter } from "./enter.js";
+import { handleFor, type Lease } from "./handle.js";
 
-const HOST = hostname();
-
-interface CommonOptions {
-  ttl: Duration;
-  value?: Data;
-  /** How long to try to reach the server. */
-  timeout?: Duration;
-  /** Cancels the entering. Once the block runs, it aborts the block's own signal. */
-  signal?: AbortSignal;
-}
+/** Once the block runs, `signal` aborts the block's own. */
+type CommonOptions = CallOptions & { ttl: Duration; value?: Data };
 
 export interface HoldOptions extends CommonOptions {
   nx?: boolean;
   maxCard?: number;
-  /** By default it has the host, the process, the time and a random part. */
   holder?: Data;
   /** How long the member stays after the block. */
   linger?: Duration;
@@ -53,87 +35,77 @@ export interface LockOptions extends LeaseOptions {
 }
 
 export type Block<Given, Result> = (given: Given) => Result | Promise<Result>;
-
-export type Options = HoldOptions & LockOptions;
+export type Attempt<Result> = { acquired: true; result: Result } | { acquired: false };
 /** A semaphore has slots, and each contender is a member of its own. */
-export type Place =
-  { helper: "hold" | "lock"; member: Data } | { helper: "semaphore"; slots: number };
+type Place = { helper: keyof typeof OPTIONS; key: Data; member?: Data; slots?: number };
+type Options = HoldOptions & LockOptions;
+export type Terms = ReturnType<typeof termsOf>;
 
-const COMMON = ["ttl", "value", "timeout", "signal"];
 const OPTIONS = {
-  hold: [...COMMON, "nx", "maxCard", "holder", "linger", "rejoin"],
-  lock: [...COMMON, "wait", "replicas", "atLeast", "atMost"],
-  semaphore: [...COMMON, "wait", "replicas"],
+  hold: ["nx", "maxCard", "holder", "linger", "rejoin"],
+  lock: ["wait", "replicas", "atLeast", "atMost"],
+  semaphore: ["wait", "replicas"],
 };
 
-function defaultHolder(): string {
-  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
-  return [HOST, process.pid, time, randomId().slice(-16)].join(":");
-}
-
-function termsOf(context: Context, key: Data, place: Place, options: Options): Terms {
-  checkOptions(options, OPTIONS[place.helper]);
-  const { value, replicas = 0, rejoin = false } = options;
+function termsOf(context: Context, { helper, key, member, slots }: Place, options: Options) {
+  checkOptions(options, ["ttl", "value", "timeout", "signal", ...OPTIONS[helper]]);
+  const { value, replicas = 0, nx = false, rejoin = false, atMost } = options;
   const holder = toWire(options.holder ?? defaultHolder());
-  const terms: Terms = {
-    helper: place.helper,
+  const terms = {
+    helper,
     givenKey: key,
-    key: withPrefix(context.session.driver.keyPrefix, key),
-    member: "slots" in place ? holder : toWire(place.member),
+    key: context.session.driver.prefixed(key),
+    member: helper === "semaphore" ? holder : toWire(member!),
     holder,
-    value: value === undefined ? undefined : toWire(value),
-    maxCard: "slots" in place ? place.slots : options.maxCard,
+    value: value === undefined ? value : toWire(value),
+    maxCard: slots ?? options.maxCard,
+    isLease: helper !== "hold" || nx,
     rejoin,
+    replicas,
     ttlMs: toMs(options.ttl),
+    waitMs: optionalMs("wait", options.wait),
     lingerMs: optionalMs("linger", options.linger),
     atLeastMs: optionalMs("atLeast", options.atLeast),
-    atMostMs: options.atMost === undefined ? Infinity : toMs(options.atMost),
-    timeoutMs: timeoutMs(options.timeout ?? context.timeout, DEFAULT_TIMEOUT_MS),
+    atMostMs: atMost === undefined ? Infinity : toMs(atMost),
+    timeoutMs: timeoutMs(options.timeout ?? context.timeout),
   };
   const { ttlMs, lingerMs, atLeastMs, atMostMs } = terms;
-  if (options.nx && rejoin) throw new TypeError("a lease cannot rejoin: drop nx or rejoin");
+  if (nx && rejoin) throw new TypeError("a lease cannot rejoin: drop nx or rejoin");
   for (const [isRight, complaint] of [
-    [ttlMs > 0, `invalid ttl of ${ttlMs} ms: must be above zero`],
-    [ttlMs < Infinity, "a hold needs a ttl that ends"],
+    [ttlMs > 0 && ttlMs < Infinity, `a hold needs a ttl that ends, above zero: ${ttlMs} ms`],
     [lingerMs + atLeastMs < Infinity, "linger and atLeast must end"],
     [atMostMs > 0 && atMostMs >= atLeastMs, "atMost must be above zero, and no less than atLeast"],
-    [Number.isInteger(replicas) && replicas >= 0, "replicas must be a whole number"],
-    [
-      !("slots" in place) || (Number.isInteger(place.slots) && place.slots > 0),
-      "slots must be a whole number above zero",
-    ],
+    [Number.isInteger(replicas) && replicas >= 0, `replicas must be a whole number: ${replicas}`],
+    [helper !== "semaphore" || slots! >= 1, `slots must be at least 1: ${slots}`],
   ] as const) {
     if (!isRight) throw new RangeError(complaint);
   }
   return terms;
 }
 
-export type Attempt<Result> = { acquired: true; result: Result } | { acquired: false };
-
-export async function holding<Given extends Hold, Result>(
+export async function holding<Result>(
   context: Context,
-  key: Data,
   place: Place,
   options: Options,
-  block: Block<Given, Result>,
+  block: Block<Lease, Result>,
 ): Promise<Attempt<Result>> {
   if (typeof block !== "function") throw new TypeError("expected a function to run as the block");
-  const claim = new Claim(context, termsOf(context, key, place, options));
-  const token = await new Entering(claim, options).run();
-  if (token === null) return { acquired: false };
-  const handle = new Handle(claim, options.holder ?? claim.terms.holder, token);
+  const claim = new Claim(context, termsOf(context, place, options));
   const { signal } = options;
-  signal?.addEventListener("abort", handle);
+  const token = await enter(claim, signal);
+  if (token === null) return { acquired: false };
+  const [handle, abort] = handleFor(claim, token);
+  signal?.addEventListener("abort", abort);
   let result: Result;
   try {
     signal?.throwIfAborted();
     if (!claim.isHeld() && claim.loss) throw claim.loss;
-    result = await block(handle as Hold as Given);
+    result = await block(handle);
   } catch (error) {
     // Node's own functions wrap the signal's reason in an AbortError.
     throw claim.loss && error instanceof Error && error.cause === claim.loss ? claim.loss : error;
   } finally {
-    signal?.removeEventListener("abort", handle);
+    signal?.removeEventListener("abort", abort);
     await claim.leave();
   }
   if (claim.loss) throw claim.loss;
@@ -142,6 +114,6 @@ export async function holding<Given extends Hold, Result>(
 
 export function resultOf<Result>(attempt: Attempt<Result>, key: Data, member?: Data): Result {
   if (attempt.acquired) return attempt.result;
-  const why = member === undefined ? "" : `'${member}' in '${key}' is taken, or `;
-  throw new HoldRefusedError(`${why}'${key}' is full`);
+  const taken = member === undefined ? "" : `'${member}' in '${key}' is taken, or `;
+  throw new HoldRefusedError(`${taken}'${key}' is full`);
 }

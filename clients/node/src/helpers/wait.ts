@@ -1,8 +1,8 @@
 // Asks for a lease or a budget, and if need be waits for it in the server's line, by the inbox.
 import { waitClause, type Wire } from "../arguments.js";
 import type { Words } from "../driver.js";
-import { isAsk, type Retry } from "../parts/retry.js";
 import type { Inbox } from "../parts/inbox.js";
+import { isAsk, type Retry } from "../parts/retry.js";
 import type { Node } from "../parts/router.js";
 import { isWaiting, type Reply } from "../replies.js";
 import { now } from "../time.js";
@@ -21,67 +21,51 @@ export interface Question {
 
 /**
  * Waits until `end` at most. Afterwards `retry.sentAt` is no later than the grant. Once the call
- * has been in line, it tries to reach the server until `lastDeadline`.
+ * has been in line, it tries to reach the server until `timeoutMs` after `end`.
  */
-export async function ask(
-  retry: Retry,
-  { key, names, words, isGrant }: Question,
-  end: number,
-  lastDeadline: number,
-): Promise<Reply> {
+export function ask(retry: Retry, question: Question, end: number, timeoutMs: number) {
+  const { key, names, words, isGrant } = question;
   const { ReplyError } = retry.session.driver;
-  const plain = () => words([]);
   let first: { inbox: Inbox; sentAt: number } | undefined;
-  let unregister: (() => void) | undefined;
+  let unlisten: (() => void) | undefined;
 
-  const wait = (node: Node, inbox: Inbox, name: string) =>
-    new Promise((resolve, reject) => {
-      let isInLine = false;
-      unregister = inbox.addWait([key, ...names], {
-        end: reject,
-        receive(_kind, [reply, waitedMs]) {
-          // It can also be the outcome of an earlier try, while this one is still unsent.
-          if (first?.inbox !== inbox) return;
-          if (isInLine) retry.unanswered--;
-          if (Buffer.isBuffer(reply)) return reject(new ReplyError(String(reply)));
-          retry.sentAt = first.sentAt + Number(waitedMs);
-          resolve(reply);
-        },
-      });
-      const waiting = () => {
+  async function wait(node: Node): Promise<Reply> {
+    const [inbox, commands] = [node.inbox(), node.commands()];
+    const name = await inbox.name;
+    if (retry.hasEnded) return undefined;
+    return new Promise((resolve, reject) => {
+      let inLine = 0;
+      function receive(_kind: string, [reply, waitedMs]: Reply[]) {
+        // Until this call has been written, an outcome is that of an earlier one with its name.
+        if (first?.inbox !== inbox) return;
+        retry.uncertain -= inLine;
+        if (Buffer.isBuffer(reply)) return reject(new ReplyError(String(reply)));
+        retry.sentAt = first.sentAt + Number(waitedMs);
+        resolve(reply);
+      }
+      function waiting() {
         if (first?.inbox !== inbox) first = { inbox, sentAt: retry.sentAt };
         return words([...waitClause(Math.max(1, Math.ceil(end - now()))), "INBOX", name]);
-      };
-      retry.write(node.commands, waiting).then((reply) => {
+      }
+      function answered(reply: Reply) {
         if (!isWaiting(reply)) return resolve(reply);
-        isInLine = true;
-        retry.unanswered++;
+        retry.uncertain += inLine = 1;
         retry.failures = 0;
-        retry.giveUpAt(lastDeadline);
-      }, reject);
-    });
-
-  async function attempt(node: Node): Promise<Reply> {
-    if (end - now() < 1) return retry.writeOrFollow(node, plain);
-    const { inbox } = node;
-    // Both connections open side by side.
-    void node.commands;
-    try {
-      const name = await inbox.name;
-      return retry.hasEnded ? undefined : await wait(node, inbox, name);
-    } catch (error) {
-      inbox.check(error);
-      node.survives(error);
-      if (!isAsk(error)) throw error;
-      // A key in mid-migration has no line.
-      const reply = await retry.follow(plain);
-      if (isGrant(reply)) return reply;
-      retry.giveUpAt(lastDeadline);
-      throw error;
-    } finally {
-      unregister?.();
-    }
+        retry.giveUpAt(end + timeoutMs);
+      }
+      unlisten = inbox.listen([key, ...names], { receive, end: reject });
+      retry.write(commands, waiting).then(answered, (error) => (inbox.check(error), reject(error)));
+    }).finally(() => unlisten?.());
   }
 
-  return retry.run(attempt).finally(() => unregister?.());
+  async function attempt(node: Node): Promise<Reply> {
+    const hasTime = end - now() >= 1;
+    if (hasTime && !isAsk(retry.lastFailure)) return wait(node);
+    const reply = await retry.write(node.commands(retry.lastFailure), () => words([]));
+    if (!hasTime || isGrant(reply)) return reply;
+    retry.giveUpAt(end + timeoutMs);
+    throw new Error("the key is migrating, and has no line to wait in");
+  }
+
+  return retry.run(attempt).finally(() => unlisten?.());
 }

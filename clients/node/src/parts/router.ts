@@ -3,20 +3,18 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import calculateSlot from "cluster-key-slot";
 import type { Wire } from "../arguments.js";
 import type { Driver, Socket } from "../driver.js";
-import { closedError, says } from "../errors.js";
+import { closedError, isReply, says } from "../errors.js";
 import type { Reply } from "../replies.js";
 import { within } from "../time.js";
-import { Connection, type Endpoint } from "./connection.js";
+import { Connection } from "./connection.js";
 import { Inbox } from "./inbox.js";
-import { isNoPrimary, isRedirection } from "./retry.js";
+import { isAsk, isNoPrimary, isRedirection } from "./retry.js";
 
 const REFRESH_EVERY_MS = 100;
 const LONGEST_REFRESH_MS = 1000;
 /** Keeps thousands of retries, each on its own schedule, from opening a connection each. */
-const REOPEN_MS = 20;
-const REPLICAS_TURN_MS = 100;
-
-type Use = "commands" | "inbox" | "replicas";
+const REOPEN_MS = 50;
+const REPLICAS_TURN_MS = "100";
 
 export class Router {
   private readonly nodes = new Map<string, Node>();
@@ -38,47 +36,56 @@ export class Router {
   }
 
   node(slot: number): Node {
-    const address = this.driver.nodeAt(slot);
-    let node = this.nodes.get(address);
-    if (!node) this.nodes.set(address, (node = new Node(this, address)));
-    return node;
+    const address = this.driver.nodeAt(slot) ?? "an unknown node";
+    if (!this.nodes.has(address)) this.nodes.set(address, new Node(this, address));
+    return this.nodes.get(address)!;
   }
 
   /** Runs in the background, so that a dead node holds up nothing on the others. */
-  refresh(): void {
+  async refresh(): Promise<void> {
     if (this.refreshing || !this.driver.refresh || this.isClosed) return;
     this.refreshing = true;
-    void within(this.driver.refresh(), LONGEST_REFRESH_MS, () => {})
-      .catch(() => {})
-      .then(() => sleep(REFRESH_EVERY_MS, null, { ref: false }))
-      .then(() => (this.refreshing = false));
+    await within(this.driver.refresh(), LONGEST_REFRESH_MS).catch(() => {});
+    await sleep(REFRESH_EVERY_MS, null, { ref: false });
+    this.refreshing = false;
   }
 
   async socketTo(address: string): Promise<Socket> {
-    if (this.driver.database !== undefined) this.database ??= await this.selectedDatabase();
-    return this.driver.socketTo(address, this.database);
+    const { send, database, socketTo } = this.driver;
+    if (database === undefined) return socketTo(address);
+    // Neither library tells what `select` has chosen, but the server does.
+    this.database ??= await send(["CLIENT", "INFO"]).then(
+      (info) => Number(/ db=(\d+)/.exec(info)![1]),
+      (error) =>
+        says(error, /^(NOPERM|ERR unknown)|subscribe/i) ? database : Promise.reject(error),
+    );
+    return socketTo(address, this.database);
   }
 
   close(): void {
     this.closed = true;
-    for (const node of this.nodes.values()) node.close();
-  }
-
-  /** Neither library tells what `select` has chosen, but the server does. */
-  private async selectedDatabase(): Promise<number | undefined> {
-    try {
-      return Number(/ db=(\d+)/.exec(await this.driver.send(["CLIENT", "INFO"]))![1]);
-    } catch (error) {
-      if (says(error, /^(NOPERM|ERR unknown)|subscribe/i)) return this.driver.database;
-      throw error;
+    for (const { connections } of this.nodes.values()) {
+      for (const connection of connections.values()) connection.close(closedError());
     }
   }
 }
 
-export class Node implements Endpoint {
+/** ASK is left to the user's client, which alone can reach a node that has no slot yet. */
+const throughClient = ({ send }: Driver): Socket => ({
+  async open() {},
+  close() {},
+  send(words, onReply, onError) {
+    const key = words[words[0] === "EXPSET.MALLOW" ? 2 : 1];
+    send(words, key === undefined ? key : { key }).then(onReply, onError);
+  },
+});
+
+type Use = "commands" | "inbox" | "replicas" | "asked";
+
+export class Node {
+  readonly connections = new Map<Use, Connection>();
   /** Why `reserve` takes the node to be down. */
   outage: { cause: unknown } | undefined;
-  private readonly connections: Partial<Record<Use, Connection>> = {};
   private readonly failed = new Set<Use>();
   private currentInbox: Inbox | undefined;
   private nextCount: { replicas: number; copies: Promise<Reply> } | undefined;
@@ -89,67 +96,57 @@ export class Node implements Endpoint {
     readonly address: string,
   ) {}
 
-  get commands(): Connection {
-    return this.connection("commands");
+  /** The connection for a command whose last try failed in that way. */
+  commands(lastFailure?: unknown): Connection {
+    return this.connection(isAsk(lastFailure) ? "asked" : "commands");
   }
 
-  get inbox(): Inbox {
-    if (!this.currentInbox || this.currentInbox.failure) {
-      this.currentInbox = new Inbox(this, this.connection("inbox"), this.currentInbox);
-    }
-    return this.currentInbox;
+  inbox(): Inbox {
+    if (this.currentInbox && !this.currentInbox.failure) return this.currentInbox;
+    return (this.currentInbox = new Inbox(this, this.connection("inbox"), this.currentInbox));
   }
 
   /**
    * Gives the reply to a write, and how many replicas have it. The server's WAIT speaks for its
    * own connection and blocks it, so all the writes that are ready share one.
    */
-  async replicate(
-    replicas: number,
-    write: (connection: Connection) => Promise<Reply>,
-  ): Promise<[reply: Reply, copies: Reply]> {
+  async replicate(replicas: number, write: (on: Connection) => Promise<Reply>): Promise<Reply[]> {
     while (this.counting) await this.counting;
     const connection = this.connection("replicas");
-    const count = (this.nextCount ??= {
-      replicas,
-      copies: setImmediate().then((): Promise<Reply> => {
-        const copies = connection.call(() => ["WAIT", `${count.replicas}`, `${REPLICAS_TURN_MS}`]);
-        this.nextCount = undefined;
-        this.counting = copies.catch(() => {}).then(() => (this.counting = undefined));
-        return copies;
-      }),
-    });
+    const wait = (): Promise<Reply> => {
+      const copies = connection.call(() => ["WAIT", `${count.replicas}`, REPLICAS_TURN_MS]);
+      this.nextCount = undefined;
+      this.counting = copies.catch(() => {}).then(() => (this.counting = undefined));
+      return copies;
+    };
+    const count = (this.nextCount ??= { replicas, copies: setImmediate().then(wait) });
     count.replicas = Math.max(count.replicas, replicas);
     return Promise.all([write(connection), count.copies]);
   }
 
-  socket(): Promise<Socket> {
-    return this.router.socketTo(this.address);
-  }
-
-  obsolete(): Error | undefined {
-    const { driver, isClosed } = this.router;
-    if (isClosed) return closedError();
-    // A primary that Sentinel has replaced can go on taking writes for seconds.
-    const isReplaced = !driver.isCluster && driver.nodeAt(0) !== this.address;
-    return isReplaced ? new Error(`${this.address} is no longer the primary`) : undefined;
-  }
-
-  survives(error: unknown): boolean {
-    if (isRedirection(error)) this.router.refresh();
-    return error instanceof this.router.driver.ReplyError && !isNoPrimary(error);
-  }
-
-  close(): void {
-    for (const connection of Object.values(this.connections)) connection.close(closedError());
-  }
-
   private connection(use: Use): Connection {
-    const last = this.connections[use];
+    const last = this.connections.get(use);
     if (last && !last.failure) return last;
-    const connection = new Connection(this, last?.isOpen === false ? REOPEN_MS : 0);
-    connection.onFailure = () => (this.failed.add(use), this.router.refresh());
-    connection.onOpen = () => this.failed.delete(use) && this.router.onReconnect(this.address);
-    return (this.connections[use] = connection);
+    const { router, address, failed } = this;
+    const { driver } = router;
+    const delay = last?.isOpen === false ? sleep(REOPEN_MS) : Promise.resolve();
+    const connection = new Connection({
+      socket: () =>
+        delay.then(() => (use === "asked" ? throughClient(driver) : router.socketTo(address))),
+      obsolete: () => {
+        if (router.isClosed) return closedError();
+        // A primary that Sentinel has replaced can go on taking writes for seconds.
+        const isReplaced = !driver.isCluster && router.node(0) !== this;
+        return isReplaced ? new Error(`${address} is no longer the primary`) : undefined;
+      },
+      survives(error) {
+        if (isRedirection(error)) void router.refresh();
+        return isReply(error) && !isNoPrimary(error);
+      },
+      onOpen: () => failed.delete(use) && router.onReconnect(address),
+      onFailure: () => (failed.add(use), router.refresh()),
+    });
+    this.connections.set(use, connection);
+    return connection;
   }
 }

@@ -1,0 +1,100 @@
+// Gets a claim granted, and started only while its ttl is sure to be running.
+import { hostname } from "node:os";
+import { randomId } from "../arguments.js";
+import { acquiring } from "../commands/writes.js";
+import { HoldLostError, NotReplicatedError, UnavailableError } from "../errors.js";
+import type { Retry } from "../parts/retry.js";
+import { isOne, numberOrNull, type Reply } from "../replies.js";
+import { now, within } from "../time.js";
+import type { Claim } from "./claim.js";
+import { CANCEL_MS, ask, type Question } from "./wait.js";
+
+/** A grant can lapse before its reply arrives. */
+const GRANTS_TO_TRY = 3;
+const LONGEST_REPLICATION_MS = 5000;
+const HOST = hostname();
+
+export function defaultHolder(): string {
+  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
+  return [HOST, process.pid, time, randomId().slice(-16)].join(":");
+}
+
+/** Returns the token, or null for a refusal. Unless it starts the claim, it leaves nothing. */
+export async function enter(claim: Claim, signal?: AbortSignal): Promise<number | null> {
+  const [{ terms }, startedAt] = [claim, now()];
+  let retry: Retry | undefined;
+  let mayHold = false;
+  /** A write on the replicas' connection, which a release would not be ordered after. */
+  let replicating: Promise<unknown> | undefined;
+
+  /** The steps share one deadline, which being in line may have moved. */
+  function step(extraMs = 0): Retry {
+    const deadline = (retry?.deadline ?? startedAt + terms.timeoutMs) + extraMs;
+    return (retry = claim.retry({ deadline, signal }));
+  }
+
+  async function grant(): Promise<number | null> {
+    if (!terms.isLease) return claim.hasJoined(await step().send(() => claim.joining())) ? 0 : null;
+    const { key, member, holder, value, maxCard, ttlMs, atLeastMs, atMostMs } = terms;
+    const ttl = { ms: Math.max(Math.min(ttlMs, atMostMs), atLeastMs) };
+    const question = acquiring(key, member, ttl, holder, { value, maxCard });
+    const token = await ask(step(), question, startedAt + terms.waitMs, terms.timeoutMs);
+    mayHold ||= token !== null;
+    return numberOrNull(token !== null && terms.replicas > 0 ? await replicate(question) : token);
+  }
+
+  function replicate({ words }: Question): Promise<Reply> {
+    const limitMs = Math.min(terms.ttlMs / 2, LONGEST_REPLICATION_MS);
+    const [end, turns] = [now() + limitMs, step(limitMs)];
+    return turns.run(async (node) => {
+      while (!turns.hasEnded) {
+        const [token, copies] = await node.replicate(terms.replicas, (connection) => {
+          return (replicating = turns.write(connection, () => words([])));
+        });
+        if (token === null || Number(copies) >= terms.replicas) return token;
+        const reached = `reached ${copies} of ${terms.replicas} replicas in ${limitMs} ms`;
+        if (now() >= end) throw new NotReplicatedError(`the lease on ${claim.subject} ${reached}`);
+      }
+    });
+  }
+
+  async function start(): Promise<number | null> {
+    for (let round = 0; round < GRANTS_TO_TRY; round++) {
+      if (round > 0 && terms.waitMs > 0) {
+        // A late message about the old grant must not pass for the new wait's.
+        await undo(0);
+        terms.holder = defaultHolder();
+        if (terms.helper === "semaphore") terms.member = terms.holder;
+      }
+      const token = await grant();
+      if (token === null) return null;
+      mayHold = true;
+      claim.granted(retry!.sentAt);
+      const isStale = now() - retry!.sentAt > terms.ttlMs / 3;
+      if (isStale && !isOne(await step().send(() => claim.renewing()))) continue;
+      signal?.throwIfAborted();
+      if (claim.start(retry!.sentAt)) return token;
+    }
+    throw new HoldLostError(`the ttl of ${claim.subject} ran out before the server confirmed it`);
+  }
+
+  /** A release ends a wait and a grant alike. The caller stays for it for `stayMs` at most. */
+  async function undo(stayMs: number): Promise<void> {
+    if (!mayHold && !retry?.uncertain) return;
+    const release = () => claim.release().catch(() => {});
+    await within(replicating?.then(release, release) ?? release(), stayMs);
+  }
+
+  const waited = () => ({ ms: now() - startedAt });
+  try {
+    const token = await start();
+    if (token === null) await undo(CANCEL_MS);
+    claim.tell({ kind: token === null ? "refused" : "granted", waited: waited() });
+    return token;
+  } catch (error) {
+    const isLate = error instanceof UnavailableError;
+    if (isLate) claim.tell({ kind: "unavailable", waited: waited(), error });
+    await undo(isLate ? 0 : CANCEL_MS);
+    throw error;
+  }
+}
