@@ -158,10 +158,10 @@ public final class Holding {
     session.renewer.schedule(this, nextBeat(now()));
   }
 
-  /** Ends it from outside its block. */
+  /** Ends it from outside its block. Only the block hears of that as a loss. */
   void revoke() {
     leave(new Pending<>(session));
-    lose("its Expset was closed", null);
+    signal(new HoldLostException("the hold on " + terms + " ended: its Expset was closed", null));
   }
 
   /** Releases it outright, for a caller that never got it. */
@@ -257,7 +257,13 @@ public final class Holding {
 
   private void lose(String reason, ExpsetException cause) {
     if (loss == null) {
-      loss = new HoldLostException(announce(reason, cause), cause);
+      signal(new HoldLostException(announce(reason, cause), cause));
+    }
+  }
+
+  private void signal(HoldLostException cause) {
+    if (loss == null) {
+      loss = cause;
       session.loop.afterwards(() -> lost.complete(loss));
     }
   }
