@@ -55,8 +55,8 @@ async def main(gateways: list[Gateway]) -> None:
             print(f"Measuring {name}", file=sys.stderr)
             try:
                 await measure(gateway)
-            except (Failure, TimeoutError) as failure:
-                print(f"FAILED {name}: {failure!r}", file=sys.stderr)
+            except Failure as failure:
+                print(f"FAILED {name}: {failure}", file=sys.stderr)
                 return False
         return True
 

@@ -26,10 +26,14 @@ Reply = dict[str, Any]
 @dataclass
 class Request:
     id: int
+    op: str
     reply: asyncio.Future[Reply]
 
     async def ok(self, seconds: float = PATIENCE) -> Any:
-        reply = await asyncio.wait_for(self.reply, seconds)
+        try:
+            reply = await asyncio.wait_for(self.reply, seconds)
+        except TimeoutError:
+            raise Failure(f"no reply to {self.op} in {seconds:.0f} s") from None
         if "ok" not in reply:
             raise Failure(f"the driver replied {reply}")
         return reply["ok"]
@@ -46,7 +50,7 @@ class Driver:
     def send(self, op: str, /, **fields: Any) -> Request:
         if self._reader.done():
             raise Failure("the driver has exited")
-        request = Request(next(self._ids), asyncio.get_running_loop().create_future())
+        request = Request(next(self._ids), op, asyncio.get_running_loop().create_future())
         self._pending[request.id] = request.reply
         assert self.process.stdin
         self.process.stdin.write(json.dumps({"id": request.id, "op": op, **fields}).encode())

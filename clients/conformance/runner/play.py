@@ -64,7 +64,7 @@ class Play:
         self._stage.relay.heal()
         self._stage.close()
         for made, op in reversed(self._open.items()):
-            with suppress(Failure, TimeoutError):
+            with suppress(Failure):
                 await self._driver.send("leave" if op in _BLOCKS else "close", of=made).ok(1)
 
     def _fill_in(self, text: str) -> str:

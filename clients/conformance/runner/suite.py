@@ -24,6 +24,8 @@ from .stage import Stage
 STARTS_AT_ONCE = 3
 RULES = "fed:* FEED feed:{fed:*}"
 USER = {"username": "app", "password": "of-the-app"}
+# It warms the driver up, and spares a broken one from timing out in every case.
+FIRST = Case("the driver takes a lock", lines=[("", "lock key=% member=job ttl=600000 wait=-1")])
 
 
 def servers_for(setting: Setting, module: bool = True) -> AbstractAsyncContextManager[Topology]:
@@ -48,6 +50,8 @@ class Suite:
         together = [case for case in chosen if case not in alone]
         together.sort(key=lambda case: not case.is_long)
         try:
+            if not await self._judge(driver, FIRST):
+                raise Failure(f"the driver does not work. Its log ends:\n{driver.last_log()}")
             passed = await asyncio.gather(*(self._judge(driver, case) for case in together))
             passed += [await self._judge(driver, case) for case in alone]
         finally:
@@ -64,8 +68,8 @@ class Suite:
         started = monotonic()
         try:
             await self._play(driver, case, under_way)
-        except (Failure, TimeoutError) as failure:
-            print(f"FAILED {case.name}\n  {str(failure) or 'timed out'}", flush=True)
+        except (Failure, OSError, EOFError) as failure:
+            print(f"FAILED {case.name}\n  {failure}", flush=True)
             return False
         finally:
             under_way()
@@ -114,7 +118,7 @@ async def main(options: argparse.Namespace) -> None:
     chosen = {flavour: own for flavour in flavours if (own := choose(flavour, options))}
     if not chosen:
         raise Failure(f"no case has '{options.k}' in its name")
-    settings = {case.setting for own in chosen.values() for case in own if not case.needs}
+    settings = {c.setting for own in chosen.values() for c in (FIRST, *own) if not c.needs}
     failed = 0
     async with AsyncExitStack() as stack:
         certificate = stack.enter_context(temporary_certificate())
