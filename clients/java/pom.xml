@@ -65,6 +65,12 @@
       <version>${oldest.boot.version}</version>
       <optional>true</optional>
     </dependency>
+    <!-- Without it, the compiler warns of the annotations on the health classes. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-annotations</artifactId>
+      <scope>provided</scope>
+    </dependency>
     <dependency>
       <groupId>io.micrometer</groupId>
       <artifactId>micrometer-core</artifactId>
@@ -127,6 +133,11 @@
           <groupId>org.springframework.boot</groupId>
           <artifactId>spring-boot-health</artifactId>
           <optional>true</optional>
+        </dependency>
+        <dependency>
+          <groupId>org.springframework.boot</groupId>
+          <artifactId>spring-boot-data-redis</artifactId>
+          <scope>test</scope>
         </dependency>
       </dependencies>
     </profile>

@@ -17,7 +17,11 @@
     <dependency>
       <groupId>expset</groupId>
       <artifactId>expset</artifactId>
-      <version>0.3.0</version>
+      <version>0.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-actuator</artifactId>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>

@@ -3,6 +3,7 @@ package example;
 import expset.AddOptions;
 import expset.Expset;
 import expset.Listing;
+import expset.Watch;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -27,11 +28,13 @@ class ActivityController {
   private static final String USER = "user:";
 
   private final Expset sets;
+  private final Watch active;
 
   record Event(String text, Instant at) {}
 
-  ActivityController(Expset sets) {
+  ActivityController(Expset sets, Watch active) {
     this.sets = sets;
+    this.active = active;
   }
 
   @PostMapping("/users/{user}/events")
@@ -52,13 +55,22 @@ class ActivityController {
         .toList();
   }
 
+  @GetMapping("/users/active/count")
+  int activeCount() {
+    if (active.trouble().isPresent()) {
+      throw new ResponseStatusException(HttpStatus.SERVICE_UNAVAILABLE, "Redis cannot be reached");
+    }
+    return active.members().size();
+  }
+
+  @GetMapping("/reports")
+  List<Event> reports() {
+    return newestFirst("reports", new Listing());
+  }
+
   @GetMapping("/events")
   List<Event> events(@RequestParam long seconds) {
-    return sets
-        .entriesWithTime("events", new Listing().reversed().within(duration(seconds, EVENTS_KEPT)))
-        .stream()
-        .map(entry -> new Event(entry.value().orElseThrow(), entry.time()))
-        .toList();
+    return newestFirst("events", new Listing().within(duration(seconds, EVENTS_KEPT)));
   }
 
   @PostMapping("/tokens")
@@ -76,6 +88,12 @@ class ActivityController {
   @DeleteMapping("/tokens/{token}")
   void revokeToken(@PathVariable UUID token) {
     sets.rem("tokens", token.toString());
+  }
+
+  private List<Event> newestFirst(String key, Listing listing) {
+    return sets.entriesWithTime(key, listing.reversed()).stream()
+        .map(entry -> new Event(entry.value().orElseThrow(), entry.time()))
+        .toList();
   }
 
   private static Duration duration(long seconds, Duration most) {

@@ -1,21 +1,23 @@
 package example;
 
 import expset.Expset;
-import expset.SpringExpset;
+import expset.Watch;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.context.annotation.Bean;
-import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.scheduling.annotation.EnableScheduling;
 
-/** The service. Its one bean shares the connection settings of Spring Data Redis. */
+/** The service. Its {@code Expset} bean is auto-configured from the settings of Redis. */
 @SpringBootApplication
+@EnableScheduling
 public class Application {
   public static void main(String[] arguments) {
     SpringApplication.run(Application.class, arguments);
   }
 
+  /** A copy of the set in this instance's memory, which the server keeps up to date. */
   @Bean
-  Expset expset(RedisConnectionFactory factory) {
-    return SpringExpset.create(factory);
+  Watch activeUsers(Expset sets) throws InterruptedException {
+    return sets.watch("active", change -> {});
   }
 }

@@ -11,13 +11,11 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.springframework.beans.factory.annotation.Autowired;
-import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.boot.test.web.server.LocalServerPort;
 import org.springframework.http.HttpMethod;
 import org.springframework.web.client.RestClient;
 
-@SpringBootTest(webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT)
-class ActivityTest {
+class ActivityTest extends ServiceTest {
   private static final Duration DEADLINE = Duration.ofSeconds(30);
 
   @LocalServerPort int port;
@@ -47,6 +45,9 @@ class ActivityTest {
             () ->
                 assertThat(request(HttpMethod.GET, "/users/active").body(String[].class))
                     .containsExactly("bob", "alice"));
+    await()
+        .atMost(DEADLINE)
+        .until(() -> request(HttpMethod.GET, "/users/active/count").body(Integer.class) == 2);
     assertThat(events(300)).containsExactly("bob: login", "alice: login");
     assertThat(events(900)).containsExactly("bob: login", "alice: login", "gone: logout");
     assertThat(status("/events?seconds=0")).isEqualTo(400);
@@ -62,6 +63,12 @@ class ActivityTest {
         .isBetween(500L, 600L);
     request(HttpMethod.DELETE, "/tokens/" + lasting).toBodilessEntity();
     assertThat(status("/tokens/" + lasting)).isEqualTo(404);
+  }
+
+  @Test
+  void theHealthCheckFindsTheModule() {
+    assertThat(request(HttpMethod.GET, "/actuator/health/expset").body(String.class))
+        .contains("UP");
   }
 
   private List<String> events(int seconds) {
