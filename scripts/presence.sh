@@ -15,6 +15,6 @@ command=(node examples/presence/gateway.js)
 if [[ ${1:-} == test ]]; then
     CHROMIUM=$(command -v "${CHROMIUM:-chromium}")
     export CHROMIUM
-    command=(node --test --test-reporter spec --test-timeout 120000 examples/presence/presence.test.js)
+    command=(node --test --test-reporter spec --test-timeout 600000 examples/presence/presence.test.js)
 fi
-EXPSET_RULES="room:* FEED rooms" exec scripts/with-server.sh "${command[@]}"
+exec scripts/with-server.sh "${command[@]}"

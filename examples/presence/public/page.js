@@ -1,75 +1,91 @@
-// Shows the room that the address names. What people type goes only into textContent.
+// Shows the room that the address names.
 // The name and the status are kept in this tab's storage, so the address is safe to pass on.
+import { keepOnly, removePerson, rows, showPerson } from "./people.js";
+
 const [REFUSED, LEFT] = [1008, 4000];
 /** The gateway sends something every second. */
 const SILENCE_MS = 4000;
 
-/** @type {(selector: string, parent?: ParentNode) => any} */
-const find = (selector, parent = document) => parent.querySelector(selector);
+/** @type {(selector: string) => any} */
+const find = (selector) => document.querySelector(selector);
 const [joinFields, statusBox] = [find("#join").elements, find("#status input")];
 
-/** @type {Map<string, string | null>} Each person's status. */
-const people = new Map();
 /** @type {WebSocket | undefined} */
 let socket;
-let [room, me, myStatus, timer] = ["", "", "", 0];
-/** Whether `myStatus` has yet to come back from the server. */
-let unconfirmed = false;
+let [room, me, statusKey, timer, isOnline] = ["", "", "", 0, false];
+/** My newest status that this tab knows of. */
+let myStatus = { text: "", at: 0 };
+/** Statuses are timed by the gateway's clock, since my devices' clocks may differ. */
+let clockOffset = 0;
 
-/** @param {string} name */
-function row(name) {
-  const item = find("#person").content.firstElementChild.cloneNode(true);
-  const hue = [...name].reduce((sum, letter) => (sum + letter.charCodeAt(0) * 137) % 360, 0);
-  item.style.setProperty("--hue", hue);
-  item.classList.toggle("me", name === me);
-  find(".avatar", item).textContent = new Intl.Segmenter().segment(name).containing(0)?.segment;
-  find(".name bdi", item).textContent = name;
-  find(".status", item).textContent = people.get(name);
-  return item;
+/**
+ * A browser may deny storage. Then the page only forgets more on a reload.
+ * @param {(storage: Storage) => any} use
+ */
+function withStorage(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return null;
+  }
+}
+
+/** @param {string | null} value Two lines: the text, and when it was set. */
+function parseStatus(value) {
+  const [text, at] = (value ?? "").split("\n");
+  return { text, at: Number(at) || 0 };
+}
+
+const myValue = () => `${myStatus.text}\n${myStatus.at}`;
+
+/** @param {typeof myStatus} status */
+function keepStatus(status) {
+  const isTyping = statusBox.value !== myStatus.text;
+  if (!isTyping) statusBox.value = status.text;
+  myStatus = status;
+  withStorage((storage) => storage.setItem(statusKey, myValue()));
+}
+
+/** @param {string} text */
+function setStatus(text) {
+  keepStatus({ text, at: Math.max(Date.now() + clockOffset, myStatus.at + 1) });
+  statusBox.value = text;
+  if (isOnline) socket?.send(myValue());
+}
+
+/** @param {{ member: string, value: string | null }} person */
+function update({ member, value }) {
+  const status = parseStatus(value);
+  showPerson(member, status.text, member === me);
+  if (member !== me) return;
+  // Either the server has lost mine or never got it, or another tab may have set a newer one.
+  if (status.at < myStatus.at) socket?.send(myValue());
+  else keepStatus(status);
 }
 
 /** @param {string} [problem] Why the list is not current. */
-function render(problem) {
-  const names = [...people.keys()].sort((a, b) => a.localeCompare(b));
-  find("#people").replaceChildren(...names.map(row));
-  find("#summary").textContent = problem ?? `${people.size} here`;
-  find("#set").disabled = Boolean(problem);
-  find("#clear").disabled = Boolean(problem) || !people.get(me);
+function summarize(problem) {
+  find("#summary").textContent = problem ?? `${rows.size} here`;
   document.body.className = problem ? "offline" : "online";
-}
-
-/** @param {string} status */
-function setStatus(status) {
-  [myStatus, unconfirmed] = [status, true];
-  socket?.send(status);
-}
-
-/** Puts back a status that the server has lost or never got, and adopts one from another tab. */
-function keepStatus(/** @type {boolean} */ reconnected) {
-  const stored = people.get(me);
-  if (stored === undefined) return;
-  if ((stored ?? "") === myStatus) unconfirmed = false;
-  else if (stored === null || (unconfirmed && reconnected)) setStatus(myStatus);
-  else if (!unconfirmed) myStatus = stored;
-  sessionStorage.setItem("status", myStatus);
 }
 
 /** @param {MessageEvent} received */
 function receive({ data }) {
   clearTimeout(timer);
   timer = window.setTimeout(reconnect, SILENCE_MS);
-  const { event, member, value, members } = JSON.parse(data);
+  const { event, now, you, members, member, value } = JSON.parse(data);
+  clockOffset = now - Date.now();
   if (event === "beat") return;
   if (event === "snapshot") {
-    people.clear();
-    for (const person of members) people.set(person.member, person.value);
+    [me, isOnline] = [you, true];
+    keepOnly(new Set(members.map((/** @type {any} */ person) => person.member)));
+    members.forEach(update);
   } else if (event === "left") {
-    people.delete(member);
+    removePerson(member);
   } else {
-    people.set(member, value);
+    update({ member, value });
   }
-  keepStatus(event === "snapshot");
-  render();
+  summarize();
 }
 
 function connect() {
@@ -81,6 +97,7 @@ function connect() {
 
 /** @param {number} [code] */
 function disconnect(code) {
+  isOnline = false;
   clearTimeout(timer);
   if (socket) socket.onmessage = socket.onclose = null;
   socket?.close(code);
@@ -88,7 +105,7 @@ function disconnect(code) {
 
 function reconnect() {
   disconnect();
-  render("Reconnecting…");
+  summarize("Reconnecting…");
   timer = window.setTimeout(connect, 1000);
 }
 
@@ -101,19 +118,22 @@ function show() {
 
 function join() {
   [room, me] = [joinFields.room.value.trim(), joinFields.name.value.trim() || " "];
-  sessionStorage.setItem("name", me);
+  withStorage((storage) => storage.setItem("name", me));
+  // A status belongs to one name in one room.
+  statusKey = JSON.stringify([room, me]);
+  myStatus = parseStatus(withStorage((storage) => storage.getItem(statusKey)));
+  statusBox.value = myStatus.text;
   history.replaceState(null, "", `?${new URLSearchParams({ room })}`);
-  find("#invite").textContent = "Invite";
   show();
-  render("Connecting…");
+  summarize("Connecting…");
   connect();
 }
 
 function leave(reason = "") {
   disconnect(LEFT);
-  people.clear();
-  sessionStorage.clear();
-  me = myStatus = statusBox.value = "";
+  keepOnly(new Set());
+  withStorage((storage) => storage.clear());
+  me = "";
   find("#reason").textContent = reason;
   show();
   joinFields.name.focus();
@@ -125,15 +145,15 @@ find("#join").onsubmit = (/** @type {Event} */ event) => {
 };
 find("#status").onsubmit = (/** @type {Event} */ event) => {
   event.preventDefault();
-  const status = statusBox.value.trim();
-  if (status && status !== myStatus) setStatus(status);
+  setStatus(statusBox.value.trim());
 };
-find("#clear").onclick = () => setStatus((statusBox.value = ""));
+find("#clear").onclick = () => setStatus("");
 find("#leave").onclick = () => leave();
 find("#invite").onclick = async () => {
   try {
     await navigator.clipboard.writeText(location.href);
     find("#invite").textContent = "Link copied";
+    setTimeout(() => (find("#invite").textContent = "Invite"), 2000);
   } catch {
     prompt("Send this link:", location.href);
   }
@@ -141,11 +161,10 @@ find("#invite").onclick = async () => {
 
 // The browser may keep a page that was left by Back, with its socket open, and show it again.
 addEventListener("pagehide", ({ persisted }) => persisted && disconnect(LEFT));
-addEventListener("pageshow", ({ persisted }) => persisted && me && join());
+addEventListener("pageshow", ({ persisted }) => persisted && me && connect());
 
 const query = new URLSearchParams(location.search);
 joinFields.room.value = query.get("room") ?? "lobby";
-joinFields.name.value = query.get("name") ?? sessionStorage.getItem("name") ?? "";
-myStatus = statusBox.value = sessionStorage.getItem("status") ?? "";
+joinFields.name.value = query.get("name") ?? withStorage((storage) => storage.getItem("name"));
 if (joinFields.name.value) join();
 else leave();
