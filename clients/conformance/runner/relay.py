@@ -18,6 +18,7 @@ from servers.server import Server
 
 # All these ports have five digits, so no length in the reply changes.
 _ADDRESS = re.compile(rb"(127\.0\.0\.1|port)(\r\n:|\r\n\$5\r\n|[: ])(\d{5})\b")
+_ECHO = b"return cjson.decode(ARGV[1])"
 
 Words = frozenset[bytes]
 
@@ -26,11 +27,12 @@ Words = frozenset[bytes]
 class Fault:
     """Strikes at the first command, or the first message from an inbox, with all these words."""
 
-    action: str  # drop, delay, silence or reject
+    action: str  # drop, delay, silence or answer
     side: str  # request, reply or message
     words: Words
     seconds: float = 0
-    error: str = ""
+    answer: str = ""
+    """JSON, as a script would return it."""
     lasts: bool = False
     struck: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -133,9 +135,9 @@ class Relay:
                         link.reply_fault = fault
                     elif not await self._survives(fault):
                         break
-                    if fault.error:
-                        # The server itself gives the error, so it has its place among the replies.
-                        command = [b"EVAL", b"return {err = ARGV[1]}", b"0", fault.error.encode()]
+                    if fault.answer:
+                        # The server itself gives it, so it has its place among the replies.
+                        command = [b"EVAL", _ECHO, b"0", fault.answer.encode()]
                 if not link.server.is_closing():
                     link.server.write(encode(command))
                     self.commands.append(words)

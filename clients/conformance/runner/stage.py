@@ -1,6 +1,7 @@
 """The steps of a case that the runner takes itself: on the servers, and on the relay."""
 
 import asyncio
+import json
 from collections import Counter
 from typing import Any
 
@@ -125,7 +126,11 @@ class Stage:
 
     async def do_reject(self, *words: object, errors: str, always: bool = False) -> None:
         for code in errors.split(","):
-            self._arm(Fault("reject", "request", _as_words(words), 0, ERRORS[code], always))
+            await self.do_answer(*words, reply={"err": ERRORS[code]}, always=always)
+
+    async def do_answer(self, *words: object, reply: object, always: bool = False) -> None:
+        answer = json.dumps(reply)
+        self._arm(Fault("answer", "request", _as_words(words), answer=answer, lasts=always))
 
     async def do_struck(self) -> None:
         for fault in self.faults:
