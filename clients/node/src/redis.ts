@@ -4,7 +4,7 @@ import type { RedisClientType, RedisClusterType, RedisSentinelType } from "redis
 import manifest from "redis/package.json" with { type: "json" };
 import { withPrefix } from "./arguments.js";
 import { checkVersion } from "./driver.js";
-import type { Driver, Queue, Send, Socket, Topology } from "./driver.js";
+import type { Driver, Queue, Send, Socket, Topology, Words } from "./driver.js";
 import { explained, says } from "./errors.js";
 import { Expset } from "./expset.js";
 import type { ExpsetOptions } from "./session.js";
@@ -166,6 +166,9 @@ const alone = (socket: object | undefined): {} => ({
   maintNotifications: "disabled",
 });
 
+/** Only messages have users' bytes in them, and merging options adds to the cost of a renewal. */
+const optionsFor = ([name]: Words) => (name === "EXPSET.RECEIVE" ? BYTES : undefined);
+
 const copyOf = (client: Client, database?: number): Socket =>
   socketOf(client.duplicate(alone(client.options?.socket)), database);
 
@@ -176,7 +179,8 @@ function socketOf(copy: Client, database?: number): Socket {
       await copy.connect();
       if (database !== undefined) await copy.select(database);
     },
-    send: (words, onReply, onError) => void copy.sendCommand(words, BYTES).then(onReply, onError),
+    send: (words, onReply, onError) =>
+      void copy.sendCommand(words, optionsFor(words)).then(onReply, onError),
     close: () => void (copy.isOpen && copy.destroy()),
   };
 }
@@ -200,7 +204,7 @@ function copyOfSentinel(sentinel: RedisSentinelType): Socket {
       });
     },
     send: (words, onReply, onError) =>
-      void copy.sendCommand(false, words, BYTES).then(onReply, onError),
+      void copy.sendCommand(false, words, optionsFor(words)).then(onReply, onError),
     close: () => void copy.destroy().catch(() => {}),
   };
 }

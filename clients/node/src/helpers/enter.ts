@@ -33,17 +33,22 @@ export async function enter(claim: Claim, signal?: AbortSignal): Promise<number 
     return (retry = claim.retry({ deadline, signal }));
   }
 
-  async function grant(): Promise<number | null> {
-    if (!terms.isLease) return claim.hasJoined(await step().send(() => claim.joining())) ? 0 : null;
+  function question(extraMs = 0): Question {
     const { key, member, holder, value, maxCard, ttlMs, atLeastMs, atMostMs } = terms;
-    const ttl = { ms: Math.max(Math.min(ttlMs, atMostMs), atLeastMs) };
-    const question = acquiring(key, member, ttl, holder, { value, maxCard });
-    const token = await ask(step(), question, startedAt + terms.waitMs, terms.timeoutMs);
-    mayHold ||= token !== null;
-    return numberOrNull(token !== null && terms.replicas > 0 ? await replicate(question) : token);
+    const ms = Math.max(Math.min(ttlMs, atMostMs), atLeastMs) + extraMs;
+    return acquiring(key, member, { ms }, holder, { value, maxCard });
   }
 
-  function replicate({ words }: Question): Promise<Reply> {
+  async function grant(): Promise<number | null> {
+    if (!terms.isLease) return claim.hasJoined(await step().send(() => claim.joining())) ? 0 : null;
+    const token = await ask(step(), question(), startedAt + terms.waitMs, terms.timeoutMs);
+    mayHold ||= token !== null;
+    return numberOrNull(token !== null && terms.replicas > 0 ? await replicate() : token);
+  }
+
+  function replicate(): Promise<Reply> {
+    // In the grant's own ms the same ttl would write nothing, and leave WAIT nothing to wait for.
+    const { words } = question(1);
     const limitMs = Math.min(terms.ttlMs / 2, LONGEST_REPLICATION_MS);
     const [end, turns] = [now() + limitMs, step(limitMs)];
     return turns.run(async (node) => {

@@ -30,21 +30,43 @@ function controllerFor(claim: Claim): AbortController {
   return controller;
 }
 
-/** Gives the handle, and the listener for the caller's own signal. */
-export function handleFor(claim: Claim, token: number): [Lease, (event: Event) => void] {
-  // Made on demand, since a signal is large.
-  let controller: AbortController | undefined;
-  const control = () => (controller ??= controllerFor(claim));
-  const handle = {
-    holder: claim.terms.holder,
-    token,
-    get held() {
-      return claim.isHeld();
+export class Handle implements Lease {
+  /** An own property, so that it survives `{ ...hold }`. Made on demand, since a signal is large. */
+  static readonly #SIGNAL = {
+    enumerable: true,
+    get(this: Handle) {
+      return this.#control().signal;
     },
-    get signal() {
-      return control().signal;
-    },
-    setValue: async (value: Data) => claim.setValue(toWire(value)),
   };
-  return [handle, ({ target }) => control().abort((target as AbortSignal).reason)];
+
+  declare readonly signal: AbortSignal;
+  readonly holder: Data;
+  readonly #claim: Claim;
+  #controller: AbortController | undefined;
+
+  constructor(
+    claim: Claim,
+    readonly token: number,
+  ) {
+    [this.#claim, this.holder] = [claim, claim.terms.holder];
+    Object.defineProperty(this, "signal", Handle.#SIGNAL);
+  }
+
+  get held(): boolean {
+    return this.#claim.isHeld();
+  }
+
+  /** Bound, so that a block can destructure it. */
+  get setValue(): Hold["setValue"] {
+    return async (value) => this.#claim.setValue(toWire(value));
+  }
+
+  /** As a listener to the caller's signal. */
+  handleEvent({ target }: Event): void {
+    this.#control().abort((target as AbortSignal).reason);
+  }
+
+  #control(): AbortController {
+    return (this.#controller ??= controllerFor(this.#claim));
+  }
 }

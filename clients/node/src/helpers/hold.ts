@@ -5,7 +5,7 @@ import type { CallOptions, Context } from "../session.js";
 import { optionalMs, timeoutMs, toMs, type Duration } from "../time.js";
 import { Claim } from "./claim.js";
 import { defaultHolder, enter } from "./enter.js";
-import { handleFor, type Lease } from "./handle.js";
+import { Handle, type Lease } from "./handle.js";
 
 /** Once the block runs, `signal` aborts the block's own. */
 type CommonOptions = CallOptions & { ttl: Duration; value?: Data };
@@ -94,8 +94,8 @@ export async function holding<Result>(
   const { signal } = options;
   const token = await enter(claim, signal);
   if (token === null) return { acquired: false };
-  const [handle, abort] = handleFor(claim, token);
-  signal?.addEventListener("abort", abort);
+  const handle = new Handle(claim, token);
+  signal?.addEventListener("abort", handle);
   let result: Result;
   try {
     signal?.throwIfAborted();
@@ -105,7 +105,7 @@ export async function holding<Result>(
     // Node's own functions wrap the signal's reason in an AbortError.
     throw claim.loss && error instanceof Error && error.cause === claim.loss ? claim.loss : error;
   } finally {
-    signal?.removeEventListener("abort", abort);
+    signal?.removeEventListener("abort", handle);
     await claim.leave();
   }
   if (claim.loss) throw claim.loss;
