@@ -4,7 +4,9 @@ import static expset.internal.Moment.SECOND;
 
 import expset.ExpsetException;
 import java.lang.System.Logger.Level;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -13,6 +15,12 @@ import java.util.function.BiConsumer;
 /** One node's {@code RECEIVE} loop. It hands messages to watches and waits. */
 final class Inbox {
   private static final long PATIENCE = 5 * SECOND;
+
+  /**
+   * How many RECEIVEs go in one write while a lock is handed on. Its grants come one at a time, so
+   * each would otherwise cost the server a read of its own.
+   */
+  private static final int RECEIVES_AHEAD = 8;
 
   /** A watch or a wait. Each try joins the node's inbox, and then sends a command that names it. */
   abstract static class Reader extends Retry {
@@ -70,7 +78,9 @@ final class Inbox {
   private final Connection commands;
   private Map<List<String>, List<Reader>> readers = new LinkedHashMap<>();
 
-  private Connection.Exchange exchange;
+  /** The requests on its connection that have no reply yet. It always has one while in use. */
+  private final Deque<Connection.Exchange> unanswered = new ArrayDeque<>();
+
   private String name;
   private List<Request> receive;
   private long patience = PATIENCE;
@@ -79,7 +89,7 @@ final class Inbox {
   Inbox(Session session, String node, Connection commands) {
     this.session = session;
     this.commands = commands;
-    connection = new Connection(session, node, 1);
+    connection = new Connection(session, node, RECEIVES_AHEAD);
   }
 
   private void join(Reader reader) {
@@ -87,10 +97,9 @@ final class Inbox {
     readers.computeIfAbsent(reader.topic, first -> new ArrayList<>(1)).add(reader);
     if (name != null) {
       reader.opened(name);
-    } else if (exchange == null) {
-      exchange =
-          connection.send(
-              List.of(new Request("EXPSET.INBOX")), false, Connection.PATIENCE, this::open);
+    } else if (!isInUse()) {
+      List<Request> open = List.of(new Request("EXPSET.INBOX"));
+      unanswered.add(connection.send(open, false, Connection.PATIENCE, this::open));
     }
   }
 
@@ -112,7 +121,7 @@ final class Inbox {
   }
 
   boolean isInUse() {
-    return exchange != null;
+    return !unanswered.isEmpty();
   }
 
   void tick(long length) {
@@ -146,10 +155,8 @@ final class Inbox {
   }
 
   private void forget() {
-    if (exchange != null) {
-      exchange.outcome = null;
-    }
-    exchange = null;
+    unanswered.forEach(exchange -> exchange.outcome = null);
+    unanswered.clear();
     name = null;
   }
 
@@ -160,7 +167,7 @@ final class Inbox {
     }
     name = Replies.text(replies.get(0));
     receive = List.of(new Request("EXPSET.RECEIVE", name, "WAIT", 2));
-    exchange = connection.send(receive, false, patience, this::received);
+    receive(1);
     all().forEach(reader -> reader.opened(name));
   }
 
@@ -184,7 +191,20 @@ final class Inbox {
       }
     }
     if (used.equals(name)) {
-      exchange = connection.send(receive, false, patience, this::received);
+      boolean handedOn =
+          messages.size() == 1
+              && Replies.text(Replies.list(messages.get(0)).get(0)).equals("acquire");
+      receive(handedOn && !readers.isEmpty() ? RECEIVES_AHEAD : 1);
+    }
+  }
+
+  /** Follows a reply. Once all are answered it sends more, so a missing reply ends in silence. */
+  private void receive(int count) {
+    unanswered.remove();
+    if (unanswered.isEmpty()) {
+      for (int i = 0; i < count; i++) {
+        unanswered.add(connection.send(receive, false, patience, this::received));
+      }
     }
   }
 

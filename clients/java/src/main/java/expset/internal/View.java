@@ -37,13 +37,13 @@ public final class View {
     before.forEach(
         (member, value) -> {
           if (!current.containsKey(member)) {
-            apply(Change.Kind.LEFT, member, value);
+            found(Change.Kind.LEFT, member, value);
           }
         });
     current.forEach(
         (member, value) -> {
           if (!value.equals(before.get(member))) {
-            apply(
+            found(
                 before.containsKey(member) ? Change.Kind.UPDATED : Change.Kind.JOINED,
                 member,
                 value);
@@ -68,7 +68,7 @@ public final class View {
     }
   }
 
-  private void apply(Change.Kind kind, String member, Optional<String> value) {
+  private void found(Change.Kind kind, String member, Optional<String> value) {
     apply(new Change(kind, member, value, Optional.empty(), Optional.empty()));
   }
 }
