@@ -15,12 +15,11 @@ import {
 } from "./clients.js";
 import { launch } from "./servers.js";
 
-const [server, cluster, sentinel, bare] = await Promise.all([
-  launch(fileScope, "single"),
-  launch(fileScope, "cluster"),
-  launch(fileScope, "sentinel"),
-  launch(fileScope, "single", "--no-module"),
-]);
+const [server, cluster, sentinel, bare] = await Promise.all(
+  [["single"], ["cluster"], ["sentinel"], ["single", "--no-module"]].map((kind) =>
+    launch(fileScope, ...kind),
+  ),
+);
 const underSentinel = LIBRARIES.map((library) => ({
   name: `${library}, Sentinel`,
   connect: (t, options) => connect(t, library, sentinel, { kind: "sentinel", ...options }),
