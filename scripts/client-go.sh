@@ -12,11 +12,16 @@ version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)
 export GOWORK=off GOGC=400
 export EXPSET_MODULE=${EXPSET_MODULE:-$PWD/target/release/libexpset.so}
 
-# go.mod names the oldest. This one needs Go 1.26, which an older Go fetches by itself.
+# go.mod names the oldest.
 newest_library=github.com/redis/go-redis/v9@v9.24.1
 newest_modules=$tools/go/newest.mod
 
 prepare() {
+    if [[ $(go env GOVERSION) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] < 26)); then
+        echo "The package needs only Go 1.24, but testing it on $newest_library needs Go 1.26." >&2
+        echo "This is ${BASH_REMATCH[0]}. Upgrade it, or set GOTOOLCHAIN=go1.26.0 to have it fetch that." >&2
+        exit 1
+    fi
     mkdir -p "$tools/go"
     cp clients/go/go.mod "$newest_modules"
     cp clients/go/go.sum "${newest_modules%.mod}.sum"

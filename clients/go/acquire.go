@@ -96,7 +96,7 @@ func (c *Client) enter(ctx context.Context, h *Hold, options []*option) (*Hold, 
 	c.router.patience.count(h.ttl, 1)
 	defer c.router.patience.count(h.ttl, -1)
 
-	lease := leaseCall(h.key, h.member, h.firstTerm(), h.holder, options)
+	lease := leaseCall(h.key, h.member, max(min(h.ttl, h.atMost), h.atLeast), h.holder, options)
 	h.ctx, h.cancel = context.WithCancelCause(ctx)
 	err := h.acquire(r, lease, options)
 	if err == nil {
@@ -154,32 +154,35 @@ func (h *Hold) ask(r *retry, lease call, options []*option) (granted bool, err e
 	}
 	h.token, h.start, h.granted, h.seen = answer.Token, start, start, now()
 	if replicas := setting[int](options, "REPLICAS"); replicas > 0 {
-		return h.replicate(r, options, replicas)
+		return h.replicate(r, lease, replicas)
 	}
 	return true, nil
 }
 
 // replicate waits for replicas to have the grant. WAIT covers only its own connection's writes, so
 // it asks again there. It takes short turns, since others share that connection.
-func (h *Hold) replicate(r *retry, options []*option, replicas int) (granted bool, err error) {
-	for limit := min(h.ttl/2, longestReplication); ; r.extend(time.Now()) {
+func (h *Hold) replicate(r *retry, lease call, replicas int) (granted bool, err error) {
+	limit := min(h.ttl/2, longestReplication)
+	r.extend(time.Now().Add(limit))
+	turns := h.client.newRetry(r.ctx, h.key, limit)
+	defer turns.end()
+	for confirmed := 0; confirmed < replicas; {
 		var try *request
-		err := r.run(func(n *node) error {
-			// A repeat in the same millisecond writes nothing, unless it asks for longer.
-			ttl := h.firstTerm() + time.Duration(1+r.failures)*time.Millisecond
-			try = &request{words: leaseCall(h.key, h.member, ttl, h.holder, options).words(), replicas: replicas}
-			return r.send(n.counting, try)
+		err := turns.run(func(n *node) error {
+			try = &request{words: lease.words(), replicas: replicas}
+			return turns.send(n.counting, try)
 		})
-		if err != nil || try.reply == nil {
+		if r.unanswered = turns.unanswered; errors.Is(err, ErrUnavailable) {
+			err = fmt.Errorf("%w of %q in %q: %d of %d within %v", ErrNotReplicated, h.member, h.key, confirmed, replicas, limit)
+			return false, errors.Join(err, turns.lastErr)
+		}
+		if err != nil {
 			return false, err
 		}
-		if try.confirmed >= replicas {
-			h.start = try.sent
-			h.token, err = replyAs(try, integer)
-			return true, err
+		if h.token, granted = try.reply.(int64); !granted {
+			return false, nil
 		}
-		if now().since(h.seen) >= limit {
-			return false, fmt.Errorf("%w of %q in %q: %d of %d within %v", ErrNotReplicated, h.member, h.key, try.confirmed, replicas, limit)
-		}
+		h.start, confirmed = try.sent, try.confirmed
 	}
+	return true, nil
 }

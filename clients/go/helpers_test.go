@@ -109,6 +109,58 @@ func TestAFrozenReplicaConfirmsNoGrant(t *testing.T) {
 	}
 }
 
+// A deafConn fails to write any command that has a certain word.
+type deafConn struct {
+	net.Conn
+	word string
+}
+
+func (c deafConn) Write(p []byte) (int, error) {
+	if strings.Contains(string(p), c.word) {
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(p)
+}
+
+func dialerDeafTo(word string) func(context.Context, string, string) (net.Conn, error) {
+	return func(context.Context, string, string) (net.Conn, error) {
+		return deafConn{must(net.Dial("tcp", shared)), word}, nil
+	}
+}
+
+func TestReplicasGetHalfTheTTLEvenIfTheyCannotBeCounted(t *testing.T) {
+	sets, key := wrap(t, redis.NewClient(&redis.Options{Addr: shared, Dialer: dialerDeafTo("WAIT")}))
+	_, err := sets.Lock(t.Context(), key, "job", 2*time.Second, Replicas(1), AtLeast(time.Hour))
+	is(t, err, ErrNotReplicated)
+	eventually(t, "it is released", func() bool { return must(sets.Card(t.Context(), key).Result()) == 0 })
+}
+
+func TestALateReleaseDoesNotProlongAtLeast(t *testing.T) {
+	sets, key := wrap(t, redis.NewClient(&redis.Options{Addr: shared, Dialer: dialerDeafTo("\r\nXX\r\n")}))
+	lock := must(sets.Lock(t.Context(), key, "job", time.Hour, AtLeast(time.Second)))
+	is(t, lock.Release(), nil) // It gets through only as a RELEASE, once that second is over.
+	equal(t, must(sets.Card(t.Context(), key).Result()), 0)
+}
+
+func TestARefusalClaimsNoRoomInABudgetThatItCouldNotSee(t *testing.T) {
+	sets, key := wrap(t, redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"only": shared}, Dialer: dialerDeafTo("unseen")}))
+	limits := []Limit{{1, time.Hour}}
+	budgets := []Budget{{Key: key, Limits: limits}, {Key: key + "unseen", Limits: limits}, {Key: "{" + key + "}b", Limits: limits}}
+	must(sets.Reserve(t.Context(), budgets[:1]))
+	refused := must(sets.Reserve(t.Context(), budgets, Timeout(3*time.Second), WhenDown(Allow)))
+	equal(t, refused.Allowed, false)
+	equal(t, refused.Headers()["RateLimit-Policy"], `"budget1";q=1;w=3600, "budget3";q=1;w=3600`)
+}
+
+func TestANegativeAmountSettlesNoBudget(t *testing.T) {
+	sets, key := connect(t)
+	limits := []Limit{{100, time.Hour}}
+	r := must(sets.Reserve(t.Context(), []Budget{{Key: key, Amount: Weight(80), Limits: limits}, {Key: key + "b", Limits: limits}}))
+	_, err := r.SettleAll(t.Context(), map[string]int64{key: 5, key + "b": -1})
+	equal(t, strings.Contains(fmt.Sprint(err), "0 or more"), true)
+	equal(t, must(sets.Sum(t.Context(), key).Result()).Int64(), 80)
+}
+
 // suspend moves a hold's readings of the wall clock back, as if the machine had slept for d.
 func suspend(h *Hold, d time.Duration) {
 	r := h.client.renewer

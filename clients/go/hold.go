@@ -121,18 +121,12 @@ func (h *Hold) end(cause error) {
 	}
 }
 
-// firstTerm is the ttl to ask for, and term the one to renew with.
-func (h *Hold) firstTerm() time.Duration { return max(min(h.ttl, h.atMost), h.atLeast) }
-
-func (h *Hold) term(at moment) time.Duration {
-	return max(min(h.ttl, h.atMost-at.since(h.granted)), h.atLeast-at.since(h.seen), time.Millisecond)
-}
-
 func (h *Hold) renewal(at moment) []any {
-	if term := h.term(at); term != h.ttl {
-		return h.renewalFor(term)
+	ttl := max(min(h.ttl, h.atMost-at.since(h.granted)), h.atLeast-at.since(h.seen), time.Millisecond)
+	if ttl == h.ttl {
+		return h.usualRenewal
 	}
-	return h.usualRenewal
+	return h.renewalFor(ttl)
 }
 
 func (h *Hold) renewalFor(ttl time.Duration) []any {
@@ -198,15 +192,7 @@ func (h *Hold) leave() (await func() error) {
 	if h.released != nil {
 		return h.released
 	}
-	at := now()
-	held, stay := h.check(at), h.linger
-	if held {
-		stay = max(stay, h.atLeast-at.since(h.seen))
-	}
-	command, missing := []any{"EXPSET.RELEASE", h.key, h.member, h.holder}, int64(-1)
-	if stay > 0 {
-		command, missing = h.renewalFor(stay), 0
-	}
+	held := h.check(now())
 	lost := h.ended
 	h.end(ErrClosed)
 
@@ -214,8 +200,15 @@ func (h *Hold) leave() (await func() error) {
 	done := h.client.inBackground(context.Background(), h.key, h.ttl, func(r *retry) {
 		h.client.router.patience.count(h.ttl, 1)
 		defer h.client.router.patience.count(h.ttl, -1)
+		var try *request
+		var missing int64
+		err := r.run(func(n *node) error {
+			try = &request{}
+			try.words, missing = h.leaving(held)
+			return r.send(n.commands, try)
+		})
 		// A resend finds what its own first try left.
-		if try, err := r.fetch(command); err == nil && try.reply == missing && !r.uncertain && held && !h.rejoins {
+		if err == nil && try.reply == missing && !r.uncertain && held && !h.rejoins {
 			h.client.renewer.tell(h.loss(errGone))
 			failure = h.lossBy(errGone)
 		} else if r.ctx.Err() == nil {
@@ -229,4 +222,16 @@ func (h *Hold) leave() (await func() error) {
 		return lost
 	})
 	return h.released
+}
+
+// leaving returns the command that ends the hold as of now, and its reply if the hold had gone.
+func (h *Hold) leaving(held bool) (command []any, missing int64) {
+	stay := h.linger
+	if held {
+		stay = max(stay, h.atLeast-now().since(h.seen))
+	}
+	if stay > 0 {
+		return h.renewalFor(stay), 0
+	}
+	return []any{"EXPSET.RELEASE", h.key, h.member, h.holder}, -1
 }

@@ -25,6 +25,8 @@ type Budget struct {
 	Name   string // for the headers, in printable ASCII; budget1, budget2 and so on if left out
 }
 
+func (b Budget) nameAt(index int) string { return cmp.Or(b.Name, "budget"+strconv.Itoa(index+1)) }
+
 // Verdict is Allow's answer.
 type Verdict struct {
 	Allowed    bool
@@ -100,7 +102,7 @@ func (d Decision) about(budgets []Budget) Decision {
 	for i, b := range budgets {
 		for j, limit := range b.Limits[:min(len(b.Limits), len(rest))] {
 			u := &rest[0]
-			u.Limit, u.Key, u.Name, rest = limit, b.Key, cmp.Or(b.Name, "budget"+strconv.Itoa(i+1)), rest[1:]
+			u.Limit, u.Key, u.Name, rest = limit, b.Key, b.nameAt(i), rest[1:]
 			if len(b.Limits) > 1 {
 				u.Name += "-" + strconv.Itoa(j+1)
 			}

@@ -15,7 +15,8 @@ import (
 const backgroundTime = time.Minute
 
 // A Reservation is the outcome of [Client.Reserve]. If it is Allowed and Checked, the budgets are
-// charged. It is safe for concurrent use.
+// charged. A refusal leaves out the Limits of budgets on a node that is down. It is safe for
+// concurrent use.
 type Reservation struct {
 	Decision
 	Checked bool // false if the server was out of reach, and [WhenDown] has decided
@@ -37,13 +38,14 @@ func (c *Client) Reserve(ctx context.Context, budgets []Budget, options ...Reser
 	if len(budgets) == 0 {
 		return nil, errors.New("expset: Reserve needs a budget")
 	}
-	for _, b := range budgets {
-		if strings.ContainsFunc(b.Name, func(c rune) bool { return c < ' ' || c > '~' }) {
+	budgets = slices.Clone(budgets)
+	for i, b := range budgets {
+		if budgets[i].Name = b.nameAt(i); strings.ContainsFunc(b.Name, func(c rune) bool { return c < ' ' || c > '~' }) {
 			return nil, fmt.Errorf("expset: a budget's name must be printable ASCII, not %q", b.Name)
 		}
 	}
 	v := &Reservation{
-		client: c, id: randomHex(16), budgets: slices.Clone(budgets), latest: map[string]*settlement{},
+		client: c, id: randomHex(16), budgets: budgets, latest: map[string]*settlement{},
 		timeout: timeoutOf(c, options, reserveTimeout), whenDown: setting[Fallback](options, "WHENDOWN"),
 	}
 	r := c.newRetry(ctx, budgets[0].Key, v.timeout)
@@ -98,25 +100,22 @@ func (v *Reservation) charge(r *retry, wait time.Duration) (err error) {
 		return err
 	}
 
-	usage := map[string][]Usage{}
 	for i, group := range groups {
 		if !v.Allowed && i != last {
 			// A refusal stands even if the other budgets cannot be looked at.
 			r.key = group[0].Key
-			if answers[i], _, err = r.ask(budgetCall(group, v.id, Peek()), 0); err != nil && !errors.Is(err, ErrUnavailable) {
-				return err
-			}
+			answers[i], _, _ = r.ask(budgetCall(group, v.id, Peek()), 0)
 		}
 		v.RetryAfter = max(v.RetryAfter, answers[i].Decision.RetryAfter)
-		for _, u := range answers[i].Decision.about(group).Limits {
-			usage[u.Key] = append(usage[u.Key], u)
-		}
+		v.Limits = append(v.Limits, answers[i].Decision.about(group).Limits...)
 	}
-	for _, b := range v.budgets {
-		v.Limits = append(append(v.Limits, usage[b.Key]...), make([]Usage, len(b.Limits)-len(usage[b.Key]))...)
-	}
-	v.Decision = v.about(v.budgets)
+	slices.SortStableFunc(v.Limits, func(a, b Usage) int { return v.place(a.Key) - v.place(b.Key) })
 	return nil
+}
+
+// place is the index of a key's budget, or -1.
+func (v *Reservation) place(key string) int {
+	return slices.IndexFunc(v.budgets, func(b Budget) bool { return b.Key == key })
 }
 
 // groups splits the budgets into those that one command can charge.

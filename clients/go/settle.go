@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 )
 
@@ -63,9 +62,12 @@ func (v *Reservation) Refund(ctx context.Context) error {
 // Neither a cancellation nor the [Timeout] stops any of them: they go on in the background.
 func (v *Reservation) SettleAll(ctx context.Context, amounts map[string]int64) (bool, error) {
 	for key, amount := range amounts {
-		i := slices.IndexFunc(v.budgets, func(b Budget) bool { return b.Key == key })
+		i := v.place(key)
 		if i < 0 {
 			return false, fmt.Errorf("expset: the reservation has no budget %q", key)
+		}
+		if amount < 0 {
+			return false, fmt.Errorf("expset: an amount must be 0 or more, not %d for %q", amount, key)
 		}
 		if cost := only([]Amount{v.budgets[i].Amount}, "COST"); cost != nil && cost[0].values[0] == int64(0) && amount != 0 {
 			return false, fmt.Errorf("expset: a cost of 0 is not recorded, so %q cannot be settled", key)
