@@ -20,6 +20,7 @@ from expset import (
     HoldRefusedError,
     UnavailableError,
 )
+from expset._retry import Retry
 
 HOUR, SECOND = timedelta(hours=1), timedelta(seconds=1)
 
@@ -145,6 +146,46 @@ def test_closing_releases_only_that_objects_holds(server, key):
             closed.close()
             assert not lease.held and other.members(key) == ["stays"]
         assert other.members(key) == ["stays"]
+
+
+@pytest.mark.parametrize("helper", ["lock", "reserve"])
+def test_a_grant_that_comes_just_after_the_timeout_is_given_back(
+    connect, start, key, monkeypatch, helper
+):
+    server = start()
+    sets, result = connect("blocking", server), Retry.result
+    with sets.hold("connected", "a", HOUR):
+        pass
+
+    async def answered_before_the_caller_goes_on(retry):
+        try:
+            return await result(retry)
+        finally:
+            server.run("CLIENT", "UNPAUSE")
+            until(lambda: not retry._in_flight)
+
+    monkeypatch.setattr(Retry, "result", answered_before_the_caller_goes_on)
+    server.run("CLIENT", "PAUSE", 60_000, "WRITE")
+    with pytest.raises(UnavailableError):
+        if helper == "lock":
+            sets.lock(key, "job", HOUR, timeout=SECOND).__enter__()
+        else:
+            sets.reserve([Budget(key, (1, HOUR))], timeout=SECOND)
+    until(lambda: server.run("EXPSET.CARD", key) == 0)
+
+
+def test_a_grant_that_closing_gave_back_is_not_returned(blocking, key, monkeypatch):
+    result = Retry.result
+
+    async def closed_before_the_caller_goes_on(retry):
+        reply = await result(retry)
+        blocking.close()
+        return reply
+
+    monkeypatch.setattr(Retry, "result", closed_before_the_caller_goes_on)
+    with pytest.raises(RuntimeError, match="closed"):
+        blocking.acquire(key, "job", HOUR, "holder", wait=HOUR)
+    until(lambda: blocking.card(key) == 0)
 
 
 def test_the_commands_can_wait_past_the_socket_timeout(connect, mode, server, key):

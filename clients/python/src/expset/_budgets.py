@@ -50,11 +50,6 @@ def mallow_arguments(
     return arguments
 
 
-def is_decided(reply: list[Any]) -> bool:
-    """Whether waiting would change nothing."""
-    return bool(reply[0]) or reply[1] == replies.NEVER_EXPIRES
-
-
 def admission(budgets: list[Budget], reply: list[Any]) -> Admission:
     allowed, retry_ms, rows = reply
     limits = [(budget.key, *limit) for budget in budgets for limit in budget.limits]

@@ -1,6 +1,6 @@
 """One RECEIVE loop for each node, which hands messages to watches and waits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import redis
@@ -8,7 +8,8 @@ import redis
 from ._connection import IDLE_SECONDS, Retired
 from ._driver import Address, Command
 from ._errors import explained, from_text
-from ._retry import Retry
+from ._replies import NEVER_EXPIRES
+from ._retry import BACKGROUND_SECONDS, Retry
 from ._runtime import log, now
 
 if TYPE_CHECKING:
@@ -166,25 +167,28 @@ class Listener(Retry):
         super()._failed(error)
 
 
+def _is_grant(reply: Any) -> bool:
+    return bool(reply[0] if isinstance(reply, list) else reply)
+
+
+def _may_pass_later(reply: Any) -> bool:
+    return not _is_grant(reply) and (reply is None or reply[1] != NEVER_EXPIRES)
+
+
 class Ask(Listener):
     """Asks for a lease or a budget, and waits in line for it until `wait_until`."""
 
     def __init__(
-        self,
-        session: "Session",
-        topic: Topic,
-        command: Command,
-        timeout: float,
-        wait_until: float,
-        is_decided: Callable[[Any], bool] = bool,
+        self, session: "Session", topic: Topic, command: Command, timeout: float, wait_until: float
     ) -> None:
         super().__init__(session, topic[1], lambda: command, now() + timeout)
         self.session, self.topic = session, topic
         self.granted_at = 0.0
         """No later than the server's grant."""
-        self._timeout, self._wait_until, self._is_decided = timeout, wait_until, is_decided
+        self._timeout, self._wait_until = timeout, wait_until
         self._first_sent: tuple[Inbox | None, float] = None, 0.0
         self._is_in_line = False
+        self._budget_keys = command[2 : 2 + int(command[1])] if topic[0] == b"mallow" else ()
 
     @property
     def is_uncertain(self) -> bool:
@@ -192,11 +196,23 @@ class Ask(Listener):
 
     @property
     def is_granted(self) -> bool:
-        return bool(self.reply[0] if isinstance(self.reply, list) else self.reply)
+        return _is_grant(self.reply)
 
-    def close(self) -> None:
+    def closed(self) -> RuntimeError:
         key = self._session.driver.decode(self.key)
-        self.stop(RuntimeError(f"the Expset was closed during a call for {key!r}"))
+        return RuntimeError(f"the Expset was closed during a call for {key!r}")
+
+    def _close(self) -> list[Retry]:
+        """Ends a call that no hold owns, and gives back whatever it may have been granted."""
+        session = self._session
+        self.stop(self.closed())
+        if not (session.handles.pop(self, None) and (self.is_uncertain or self.is_granted)):
+            return []
+        refunds: list[Command] = [
+            (b"EXPSET.SETTLE", key, self.topic[2], b"0") for key in self._budget_keys
+        ]
+        undoing = refunds or [(b"EXPSET.RELEASE", *self.topic[1:])]
+        return [session.send(command[1], command, BACKGROUND_SECONDS) for command in undoing]
 
     def _may_wait(self) -> bool:
         return self._wait_until - now() >= SHORTEST_WAIT
@@ -216,7 +232,7 @@ class Ask(Listener):
         left = max(self._wait_until - self.sent_at, SHORTEST_WAIT)
         waiting = b"WAIT", b"inf" if left > LONGEST_WAIT else b"%.3f" % left, b"INBOX", inbox.name
         # MALLOW's options come between its keys and its clauses.
-        place = 2 + int(command[1]) if self.topic[0] == b"mallow" else len(command)
+        place = 2 + len(self._budget_keys) if self._budget_keys else len(command)
         return [command[:place] + waiting + command[place:]]
 
     def _succeeded(self, replies: list[Any]) -> None:
@@ -225,7 +241,7 @@ class Ask(Listener):
             self.until, self._failures, self.error = self._wait_until + self._timeout, 0, None
             self._is_in_line = True
             self._stand()
-        elif self._asked and self._may_wait() and not self._is_decided(reply):
+        elif self._asked and self._may_wait() and _may_pass_later(reply):
             # Nothing can wait on a slot that is being imported.
             self.until, self._asked = self._wait_until + self._timeout, None
             self._try_later()

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Literal, Self, TypedDict, get_args
 
 from ._arguments import Data, waiting_time
-from ._budgets import Budget, admission, is_decided, mallow_arguments
+from ._budgets import Budget, admission, mallow_arguments
 from ._driver import Command
 from ._errors import UnavailableError
 from ._inbox import Ask
@@ -184,11 +184,10 @@ class BaseReservation:
         return self._context.driver.command("EXPSET.MALLOW", *arguments)
 
     async def _charge(self, keys: list[bytes], until: float) -> Admission:
-        session, id = self._session, self.id.encode()
-        topic, command = (b"mallow", keys[0], id), self._mallow(keys)
-        ask = Ask(session, topic, command, self._timeout, until, is_decided)
+        session, topic = self._session, (b"mallow", keys[0], self.id.encode())
+        ask = Ask(session, topic, self._mallow(keys), self._timeout, until)
         try:
-            reply = await self._context.ask(ask, [(b"EXPSET.SETTLE", k, id, b"0") for k in keys])
+            reply = await self._context.ask(ask)
         except UnavailableError:
             with session.lock:
                 node = session.router.node(keys[0])

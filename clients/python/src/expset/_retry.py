@@ -105,6 +105,8 @@ class Retry:
         """Ends it. A try that is not yet written never will be."""
         if not self.is_done:
             self.is_done, self.error = True, error
+            # A reply that comes after this is ignored, so it must not end the doubt.
+            self._lost_a_reply |= self._in_flight
             if self._then:
                 self._then()
 

@@ -13,7 +13,7 @@ from ._driver import Address, Command, Driver
 from ._inbox import Ask, Inbox
 from ._renewer import Renewer
 from ._results import Observation
-from ._retry import BACKGROUND_SECONDS, Retry, see_through, stay_after
+from ._retry import Retry, see_through, stay_after
 from ._router import Router
 from ._runtime import Runtime, Tasks, Threads, log, now
 
@@ -70,22 +70,6 @@ class Session:
             context.observe("reconnected", node=node)
 
 
-class _Call:
-    """An `Ask` for something that is not renewed, with the commands that would give it back."""
-
-    def __init__(self, session: Session, ask: Ask, undoing: list[Command]) -> None:
-        self._session, self._ask, self._undoing = session, ask, undoing
-
-    def _close(self) -> list[Retry]:
-        session, ask = self._session, self._ask
-        if not session.handles.pop(self, None):
-            return []
-        may_be_granted = ask.is_uncertain or ask.is_granted
-        ask.close()
-        undoing = self._undoing if may_be_granted else []
-        return [session.send(command[1], command, BACKGROUND_SECONDS) for command in undoing]
-
-
 # A session refers to its client, so the client's id cannot be reused while it is listed here.
 _sessions: WeakValueDictionary[Hashable, Session] = WeakValueDictionary()
 
@@ -124,23 +108,27 @@ class Context:
             latest = self._latest = name, session
         return latest[1]
 
-    async def ask(self, ask: Ask, undoing: list[Command]) -> Any:
+    async def ask(self, ask: Ask) -> Any:
         """The reply. Unless the caller gets a grant, whatever may have been granted is undone."""
-        session, call = ask.session, _Call(ask.session, ask, undoing)
+        session = ask.session
         with session.lock:
-            session.handles[call] = self
+            session.handles[ask] = self
         try:
             reply = await ask.result()
+            with session.lock:
+                # `close` can come between the reply and this, and has then given the grant back.
+                if ask not in session.handles:
+                    raise ask.closed()
+                if ask.is_granted:
+                    del session.handles[ask]
+                else:
+                    ask._close()
+            return reply
         except BaseException as error:
             with session.lock:
-                undone = call._close()
+                undone = ask._close()
             await see_through(undone, stay_after(error))
             raise
-        with session.lock:
-            if ask.is_granted:
-                session.handles.pop(call, None)
-            call._close()
-        return reply
 
     async def close(self) -> None:
         if not self._latest:

@@ -1,6 +1,6 @@
 """What the command methods share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Generic, cast
 
 from .. import _replies as replies
@@ -23,19 +23,11 @@ class Base(Generic[Text]):
     async def _dispatch(self, command: Command, node: Any = None) -> Any:
         return await self._driver.send(command, node)
 
-    async def _send_waiting(
-        self,
-        seconds: float,
-        topic: list[Argument],
-        call: list[Argument],
-        undoing: list[list[Argument]],
-        is_decided: Callable[[Any], bool] = bool,
-    ) -> Any:
+    async def _send_waiting(self, seconds: float, topic: list[Argument], *call: Argument) -> Any:
         """Waits by inbox, so that it takes no connection, and no socket timeout cuts it short."""
         until, context, command = now() + seconds, self._context, self._driver.command
         session, timeout = await context.session(), context.timeout()
-        ask = Ask(session, command(*topic), command(*call), timeout, until, is_decided)
-        return await context.ask(ask, [command(*each) for each in undoing])
+        return await context.ask(Ask(session, command(*topic), command(*call), timeout, until))
 
     async def _primaries(self) -> list[Any]:
         return await self._driver.primaries()

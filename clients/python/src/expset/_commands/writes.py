@@ -19,7 +19,7 @@ from .._arguments import (
     waiting_time,
     write_options,
 )
-from .._budgets import Budget, admission, is_decided, mallow_arguments
+from .._budgets import Budget, admission, mallow_arguments
 from .._modes import operation
 from .._results import Admission, Entry, Text, Verdict
 from .base import Base
@@ -134,8 +134,7 @@ class Writes(Base[Text]):
         arguments += options(maxcard=maxcard, value=value)
         if waits := waiting_time(wait):
             topic: list[Argument] = ["acquire", key, member, holder]
-            call, release = ["EXPSET.ACQUIRE", *arguments], ["EXPSET.RELEASE", *topic[1:]]
-            token = await self._send_waiting(waits, topic, call, [release])
+            token = await self._send_waiting(waits, topic, "EXPSET.ACQUIRE", *arguments)
         else:
             token = await self._send("ACQUIRE", *arguments)
         return None if token is None else int(token)
@@ -207,9 +206,7 @@ class Writes(Base[Text]):
         if not waits or id is None:
             return admission(budgets, await self._send("MALLOW", *arguments))
         topic: list[Argument] = ["mallow", budgets[0].key, id]
-        refunds: list[list[Argument]] = [["EXPSET.SETTLE", each.key, id, 0] for each in budgets]
-        call = ["EXPSET.MALLOW", *arguments]
-        reply = await self._send_waiting(waits, topic, call, refunds, is_decided)
+        reply = await self._send_waiting(waits, topic, "EXPSET.MALLOW", *arguments)
         return admission(budgets, reply)
 
     @operation
