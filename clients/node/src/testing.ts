@@ -9,13 +9,14 @@ import { checkOptions } from "./arguments.js";
 import { within } from "./time.js";
 
 const HOST = "127.0.0.1";
-const INSTALLED_MODULE = "/usr/lib/redis/modules/libexpset.so";
+/** Where the Debian package and the container image have it. */
+const INSTALLED = ["/usr/lib/redis/modules/libexpset.so", "/usr/local/lib/expset/libexpset.so"];
 const LONGEST_START_MS = 30_000;
 
 export interface ServerOptions {
   /** The program. By default `REDIS_SERVER`, or redis-server or valkey-server on the PATH. */
   server?: string;
-  /** The path of libexpset.so. By default `EXPSET_MODULE`, or where the Debian package puts it. */
+  /** The path of libexpset.so. By default `EXPSET_MODULE`, or else the one that is installed. */
   module?: string;
   /** More settings, such as `{ "expset.rules": "..." }`. */
   config?: Record<string, string | number>;
@@ -40,11 +41,13 @@ function findServer(given: string | undefined): string {
   );
 }
 
-function findModule(path: string): string {
-  if (existsSync(path)) return resolve(path);
+function findModule(given: string | undefined): string {
+  const paths = given ? [given] : INSTALLED;
+  const found = paths.find((path) => existsSync(path));
+  if (found) return resolve(found);
   throw new Error(
-    `cannot find ${path}: install expset's Debian package, or run 'make' in its source folder ` +
-      "and set EXPSET_MODULE to target/release/libexpset.so",
+    `cannot find ${paths.join(" or ")}: install expset's Debian package, or run 'make' in its ` +
+      "source folder and set EXPSET_MODULE to target/release/libexpset.so",
   );
 }
 
@@ -74,7 +77,7 @@ async function ready(child: ChildProcess): Promise<void> {
 export async function startServer(options: ServerOptions = {}): Promise<TestServer> {
   checkOptions(options, ["server", "module", "config"]);
   const program = findServer(options.server ?? process.env.REDIS_SERVER);
-  const loadmodule = findModule(options.module ?? process.env.EXPSET_MODULE ?? INSTALLED_MODULE);
+  const loadmodule = findModule(options.module ?? process.env.EXPSET_MODULE);
   const port = await freePort();
   const dir = mkdtempSync(join(tmpdir(), "expset-"));
   const settings = { save: "", ...options.config, bind: HOST, port, dir, loadmodule };
