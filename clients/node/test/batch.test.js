@@ -2,15 +2,24 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { FOREVER, ModuleNotLoadedError } from "expset";
-import { RESP_TYPES } from "redis";
-import { HOUR, LIBRARIES, connect, everyClient, fileScope, gives, newKey } from "./clients.js";
-import { startCluster, startSentinel, startServer } from "./servers.js";
+import {
+  HOUR,
+  LIBRARIES,
+  RESP_TYPES,
+  connect,
+  everyClient,
+  fileScope,
+  gives,
+  isOldest,
+  newKey,
+} from "./clients.js";
+import { launch } from "./servers.js";
 
-const [server, cluster, sentinel] = await Promise.all([
-  startServer(fileScope),
-  startCluster(fileScope),
-  startSentinel(fileScope),
-]);
+const [server, cluster, sentinel, bare] = await Promise.all(
+  [["single"], ["cluster"], ["sentinel"], ["single", "--no-module"]].map((kind) =>
+    launch(fileScope, ...kind),
+  ),
+);
 const underSentinel = LIBRARIES.map((library) => ({
   name: `${library}, Sentinel`,
   connect: (t, options) => connect(t, library, sentinel, { kind: "sentinel", ...options }),
@@ -67,8 +76,8 @@ for (const library of LIBRARIES) {
     await sets.client.watch(key);
     await server.run("DEL", key);
     await assert.rejects(sets.exec(sets.client.multi(), card), /watched key/);
-    const bare = await connect(t, library, await startServer(t, "", { module: false }));
-    await assert.rejects(bare.exec(bare.client.multi(), card), ModuleNotLoadedError);
+    const without = await connect(t, library, bare);
+    await assert.rejects(without.exec(without.client.multi(), card), ModuleNotLoadedError);
   });
 
   test(`a batch keeps bytes, or says that it cannot: ${library}`, async (t) => {
@@ -76,7 +85,12 @@ for (const library of LIBRARIES) {
     const calls = (commands) => [commands.add(key, bytes, HOUR), commands.pop(key)];
     const client =
       sets.client.withTypeMapping?.({ [RESP_TYPES.BLOB_STRING]: Buffer }) ?? sets.client;
-    assert.deepEqual((await sets.binary.exec(client.multi(), calls)).results, [true, bytes]);
+    // node-redis 5.0 applies no type mapping to a transaction.
+    const options = { asPipeline: isOldest && client !== sets.client };
+    assert.deepEqual((await sets.binary.exec(client.multi(), calls, options)).results, [
+      true,
+      bytes,
+    ]);
     if (client !== sets.client)
       await assert.rejects(sets.binary.exec(sets.client.multi(), calls), /BLOB_STRING/);
   });

@@ -4,10 +4,8 @@ import type { Driver, Queue } from "../driver.js";
 import type { Reply } from "../replies.js";
 import { Inspection } from "./inspection.js";
 
-class Commands<T> extends Inspection<T> {}
-
 /** The methods that send one command to a key's node. They settle when the batch has run. */
-export type Batch<T> = Omit<Commands<T>, "scanKeys" | "help">;
+export type Batch<T> = Omit<Inspection<T>, "scanKeys" | "help">;
 
 export interface BatchResult<Calls extends readonly unknown[]> {
   /** What each of the listed calls returned. */
@@ -23,13 +21,13 @@ export async function runBatch<T, Calls extends readonly unknown[]>(
   build: (batch: Batch<T>) => Calls,
 ): Promise<BatchResult<Calls>> {
   const deliveries: (() => void)[] = [];
-  const send: Driver["send"] = (command, args, route) =>
+  const send: Driver["send"] = (words, route) =>
     new Promise((resolve) => {
       let reply: Reply;
-      queue.add(command, args, route, (received) => (reply = received));
+      queue.add(words, route, (received) => (reply = received));
       deliveries.push(() => resolve(reply));
     });
-  const results = Promise.all(build(new Commands({ ...driver, send }, text)));
+  const results = Promise.all(build(new Inspection({ ...driver, send }, text)));
   // A call with a bad argument has failed by now, and the rest must not run without it.
   await Promise.race([results, setImmediate()]);
   const replies = await queue.run();

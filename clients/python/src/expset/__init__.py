@@ -2,7 +2,13 @@
 
 from ._budgets import Budget
 from ._client import AsyncExpset, Expset
-from ._errors import HoldLostError, HoldRefusedError, ModuleNotLoadedError, NoFeedError
+from ._errors import (
+    HoldLostError,
+    HoldRefusedError,
+    ModuleNotLoadedError,
+    NotReplicatedError,
+    UnavailableError,
+)
 from ._hold import AsyncHold, Hold
 from ._lease import AsyncLease, Lease
 from ._modes import Pending
@@ -15,11 +21,14 @@ from ._results import (
     Change,
     Entry,
     Info,
+    Message,
+    Observation,
     Page,
     Rule,
     Snapshot,
     Usage,
     Verdict,
+    Waiter,
 )
 from ._watch import AsyncWatch, Watch
 
@@ -42,15 +51,19 @@ __all__ = [
     "HoldRefusedError",
     "Info",
     "Lease",
+    "Message",
     "ModuleNotLoadedError",
-    "NoFeedError",
+    "NotReplicatedError",
+    "Observation",
     "Page",
     "Pending",
     "Queue",
     "Reservation",
     "Rule",
     "Snapshot",
+    "UnavailableError",
     "Usage",
     "Verdict",
+    "Waiter",
     "Watch",
 ]

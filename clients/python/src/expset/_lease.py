@@ -1,25 +1,63 @@
 """Holds that wait their turn and have a fencing token: locks and semaphores."""
 
 import asyncio
+import math
 import threading
 from datetime import timedelta
 from typing import Any, TypedDict
 
-from ._arguments import Data, options, waiting_time
-from ._driver import Command, Event
-from ._errors import HoldRefusedError
-from ._hold import AsyncHold, BaseHold, Hold
-from ._session import Sessions
-from ._session.errand import RETRY_SECONDS
-from ._session.job import now
-from ._session.link import PATIENCE
-from ._session.waiter import Waiter
+from ._arguments import Data, positive_seconds, waiting_time
+from ._driver import Command
+from ._errors import NotReplicatedError, UnavailableError
+from ._hold import AsyncHold, BaseHold, Event, Hold, new_holder
+from ._inbox import Ask
+from ._retry import Retry
+from ._runtime import now
+from ._session import Context
 
 
-class LeaseOptions(TypedDict, total=False):
+class _Replication(Retry):
+    """The server's WAIT covers only its own connection's writes, so the grant is repeated there."""
+
+    needed = copies = 0
+    _release: Retry | None = None
+
+    def before(self, release: Retry) -> None:
+        # The release takes another connection, so a try that is under way could come after it.
+        if self._in_flight:
+            self._release = release
+        else:
+            release.start()
+
+    def _send(self) -> None:
+        self._session.router.connection(self._node, "replicas").send(self)
+
+    def _commands(self) -> list[Command]:
+        return [self._build(), (b"WAIT", b"%d" % self.needed, b"100")]
+
+    def answered(self, replies: list[Any]) -> None:
+        super().answered(replies)
+        if self._release:
+            self._release.start()
+
+    def _succeeded(self, replies: list[Any]) -> None:
+        self.reply, self.copies = replies[-2:]
+        if self.copies >= self.needed or not self.reply:
+            self.stop()
+        else:
+            self._try()
+
+
+class SemaphoreOptions(TypedDict, total=False):
     wait: timedelta | None
     value: Data | None
     replicas: int
+    timeout: timedelta | None
+
+
+class LockOptions(SemaphoreOptions, total=False):
+    at_least: timedelta | None
+    at_most: timedelta | None
 
 
 class BaseLease(BaseHold[Event]):
@@ -28,67 +66,57 @@ class BaseLease(BaseHold[Event]):
 
     def __init__(
         self,
-        sessions: Sessions,
+        context: Context,
         key: Data,
-        member: Data,
-        ttl: timedelta,
+        name: Data | None,
         slots: int | None,
+        ttl: timedelta,
         *,
         wait: timedelta | None = None,
         value: Data | None = None,
         replicas: int = 0,
+        at_least: timedelta | None = None,
+        at_most: timedelta | None = None,
+        timeout: timedelta | None = None,
     ) -> None:
-        super().__init__(sessions, key, member, ttl, maxcard=slots, value=value)
+        if name is None and slots is None:
+            raise TypeError("a lock needs a name, and a semaphore a number of slots")
         if not isinstance(replicas, int) or replicas < 0:
             raise ValueError(f"replicas must be a whole number, 0 or more: {replicas!r}")
+        super().__init__(
+            context, key, name or "", ttl, nx=True, maxcard=slots, value=value, timeout=timeout
+        )
+        self._helper = "lock" if slots is None else "semaphore"
+        self.member = self.holder if name is None else name
         self._wait, self._replicas = waiting_time(wait), replicas
-        self._until = 0.0
+        self._at_least = waiting_time(at_least, "at_least")
+        if at_most is not None:
+            self._at_most = positive_seconds("at_most", at_most)
+            self._ttl = min(self._ttl, self._at_most)
+        if self._at_least > self._at_most or self._at_least == math.inf:
+            raise ValueError("at_least must end, and cannot be longer than at_most")
 
-    def _is_grant(self, reply: Any) -> bool:
-        return bool(reply)
-
-    async def _take(self) -> float:
-        self._until = self._until or now() + self._wait
-        command = self._driver.command(
-            "EXPSET.ACQUIRE",
-            *(self._key, self.member, self._ttl_argument, self.holder),
-            *options(maxcard=self._maxcard, value=self._value),
-        )
-        # A lease that is free needs no connection of its own.
-        if not self._replicas:
-            errand = await self._ask(command, max(self._until - now(), RETRY_SECONDS))
-            if errand.reply:
-                self.token = errand.reply
-                return errand.sent_at
-            if now() >= self._until:
-                raise self._refusal()
-        return await self._wait_for(command)
-
-    async def _wait_for(self, command: Command) -> float:
-        waiter = Waiter(
-            self._session.heartbeat.lanes,
-            command[1],
-            command,
-            is_final=bool,
-            probe_every=min(max(self._ttl / 2, 1), PATIENCE),
-        )
+    async def _confirm(self, ask: Ask) -> float | None:
+        self.token = ask.reply
+        if not (ask.reply and self._replicas):
+            return await super()._confirm(ask)
+        until = now() + min(self._ttl / 2, 5)
+        step = _Replication(self._session, ask.key, self._joining, until)
+        step.needed = self._replicas
         try:
-            token, copies = await waiter.run_replicated(
-                self._until, self._replicas, min(self._ttl / 2, PATIENCE)
-            )
-        except BaseException:
-            # RELEASE also ends the wait, if the server has not seen its connection close.
-            self._may_be_taken |= bool(waiter.sent_at)
-            raise
-        self._may_be_taken |= bool(token) or waiter.was_resent
-        if not token:
-            raise self._refusal()
-        if copies < self._replicas:
-            raise HoldRefusedError(
-                f"{self._name()} reached {copies} of {self._replicas} replicas in time"
-            )
-        self.token = token
-        return waiter.sent_at
+            self.token = await self._take_step(step)
+        except UnavailableError as error:
+            raise NotReplicatedError(
+                f"the grant of {self._name()} reached {step.copies} of {step.needed} replicas"
+            ) from (None if step.reply else error.__cause__)
+        return step.sent_at if self.token else None
+
+    def _rename(self) -> None:
+        """A message about the old grant may still come, and must not be taken for a new one."""
+        with self._session.lock:
+            self._session.send(self._names[0], self._leaving(), self._ttl)
+            self.holder, self._repeated = new_holder(), None
+            self._names = self._context.driver.command(self._key, self.member, self.holder)
 
 
 class Lease(BaseLease[threading.Event], Hold):
