@@ -19,5 +19,5 @@ RUN cargo build --release --locked
 FROM ${BASE}
 # Not in /usr/local/lib/redis/modules, from where Redis 8's entrypoint would load it a second time.
 COPY --from=build /expset/target/release/libexpset.so /usr/local/lib/expset/libexpset.so
-COPY scripts/image-entrypoint.sh /usr/local/bin/expset-entrypoint
+COPY scripts/release/image-entrypoint.sh /usr/local/bin/expset-entrypoint
 ENTRYPOINT ["expset-entrypoint"]

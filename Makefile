@@ -19,7 +19,7 @@ CARGO_FLAGS ?=
 export REDIS_SERVER EXPSET_MODULE EXPSET_AUDIT RUST_TEST_THREADS CARGO_FLAGS
 
 .PHONY: help build audit run demo test test-matrix test-upgrade test-audit test-prometheus test-image \
-	examples clients packages presence test-presence lint valgrind soak bench bench-clients bench-audit \
+	examples clients packages presence test-presence lint valgrind soak bench bench-clients bench-redisson bench-audit \
 	install install-audit dist deb image clean
 
 help: ## List the targets
@@ -36,11 +36,11 @@ audit: ## Build expset-audit, which finds the sorted sets that a rule could clea
 run: ## Start a server with the module (PORT=6390)
 	@scripts/deps.sh compiler server
 	@$(MAKE) --no-print-directory build
-	@scripts/run.sh
+	@scripts/servers/run.sh
 
 demo: build ## Play a short presence example
 	@scripts/deps.sh server
-	@scripts/with-server.sh scripts/demo.sh
+	@scripts/servers/with-server.sh scripts/servers/demo.sh
 
 test: ## Run the tests on one server (REDIS_SERVER=, TEST=name filter)
 	@scripts/deps.sh compiler server faketime
@@ -49,47 +49,47 @@ test: ## Run the tests on one server (REDIS_SERVER=, TEST=name filter)
 
 test-matrix: ## Run the tests on every supported server (SERVERS=)
 	@for name in $(SERVERS); do \
-		server=$$(scripts/find-server.sh $$name) && echo "== $$name" && \
+		server=$$(scripts/servers/find.sh $$name) && echo "== $$name" && \
 		$(MAKE) --no-print-directory test REDIS_SERVER="$$server" || exit 1; \
 	done
 
 test-upgrade: build ## Upgrade from the last release and roll back, with live data
-	@scripts/test-upgrade.sh
+	@scripts/test/upgrade.sh
 
 test-audit: build ## Test expset-audit (TEST=)
-	@scripts/test-audit.sh
+	@scripts/test/audit.sh
 
 test-prometheus: build ## Test the exporter's script and the alert rules
-	@scripts/test-prometheus.sh
+	@scripts/test/prometheus.sh
 
 test-image: ## Build the Dockerfile with buildah on a base made here, and run it
-	@scripts/test-image.sh
+	@scripts/test/image.sh
 
 examples: build ## Run the client examples
 	@scripts/deps.sh server python node
-	@scripts/examples.sh
+	@scripts/clients/examples.sh
 
 clients: build ## Lint and test the Python, Node.js, Java and Go packages (LANGUAGES=)
 	@scripts/deps.sh server python node
-	@scripts/clients.sh $(LANGUAGES)
+	@scripts/clients/all.sh $(LANGUAGES)
 
 packages: ## Build the client packages in dist/ (LANGUAGES=)
 	@scripts/deps.sh python node
-	@scripts/packages.sh $(LANGUAGES)
+	@scripts/clients/packages.sh $(LANGUAGES)
 
 presence: build ## Start the presence app and a server for it (PORT=8080)
 	@scripts/deps.sh server node
-	@scripts/presence.sh
+	@scripts/clients/presence.sh
 
 test-presence: build ## Test the presence app in headless Chromium (CHROMIUM=)
 	@scripts/deps.sh server node chromium
-	@scripts/presence.sh test
+	@scripts/clients/presence.sh test
 
 lint: ## Check formatting and run the linters
 	@scripts/deps.sh compiler shellcheck
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked $(CARGO_FLAGS) -- -D warnings
-	shellcheck -x scripts/*.sh .ci/run
+	shellcheck -x scripts/*.sh scripts/*/*.sh .ci/run
 
 valgrind: build ## Run all but the large and random tests under valgrind (TEST=)
 	@scripts/deps.sh server faketime valgrind
@@ -102,15 +102,18 @@ soak: build ## Run mixed load with kills, failovers and resharding against a mod
 
 bench: build ## Compare with the alternatives, into target/bench (ONLY=section)
 	@scripts/deps.sh valgrind etcd python
-	@REDIS_SERVER=$$(scripts/find-server.sh $(BENCH_SERVER)) && \
-	VALKEY_SERVER=$$(scripts/find-server.sh valkey-9.1) && export VALKEY_SERVER && \
+	@REDIS_SERVER=$$(scripts/servers/find.sh $(BENCH_SERVER)) && \
+	VALKEY_SERVER=$$(scripts/servers/find.sh valkey-9.1) && export VALKEY_SERVER && \
 	cargo run --locked --profile bench -p compare -- $(ONLY)
 
 bench-clients: build ## Measure each client package as a gateway (LANGUAGES=, HOLDS=50000)
-	@REDIS_SERVER=$$(scripts/find-server.sh $(BENCH_SERVER)) && scripts/bench-clients.sh $(LANGUAGES)
+	@REDIS_SERVER=$$(scripts/servers/find.sh $(BENCH_SERVER)) && scripts/bench/clients.sh $(LANGUAGES)
+
+bench-redisson: build ## Compare the Java package's lock with Redisson's
+	@REDIS_SERVER=$$(scripts/servers/find.sh $(BENCH_SERVER)) && scripts/bench/redisson.sh
 
 bench-audit: build audit ## Time expset-audit on a million sorted sets (KEYS=)
-	@REDIS_SERVER=$$(scripts/find-server.sh $(BENCH_SERVER)) && scripts/bench-audit.sh
+	@REDIS_SERVER=$$(scripts/servers/find.sh $(BENCH_SERVER)) && scripts/bench/audit.sh
 
 # Under sudo there is often no cargo, so a library that is up to date is not built again.
 $(EXPSET_MODULE): Cargo.toml Cargo.lock $(shell find src -name '*.rs')
@@ -131,14 +134,14 @@ install-audit: $(EXPSET_AUDIT) ## Install expset-audit (PREFIX=/usr/local, DESTD
 	install -m 755 "$(EXPSET_AUDIT)" "$(DESTDIR)$(PREFIX)/bin/expset-audit"
 
 dist: build audit ## Make a tarball and its checksum in dist/
-	@scripts/dist.sh
+	@scripts/release/dist.sh
 
 deb: build audit ## Make a Debian package and its checksum in dist/
 	@scripts/deps.sh dpkg
-	@scripts/deb.sh
+	@scripts/release/deb.sh
 
 image: ## Build a container image (BASE=, TAG=)
-	@scripts/image.sh
+	@scripts/release/image.sh
 
 clean: ## Remove what was built
 	cargo clean

@@ -16,7 +16,7 @@ exists() { for pattern; do compgen -G "$pattern" >/dev/null && return; done; ret
 has_java() { has javac && [[ $(javac -version 2>&1) =~ javac\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 17)); }
 has_go() { has go && [[ $(go version) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 24)); }
 
-# Debian 12's Go is too old. client-tools.sh puts this folder on PATH.
+# Debian 12's Go is too old. clients/tools.sh puts this folder on PATH.
 go_folder=${XDG_CACHE_HOME:-$HOME/.cache}/expset/go
 install_go() {
     has micromamba || { echo "Go 1.24 or later is needed: see https://go.dev/dl" >&2; exit 1; }

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Only names the libraries. scripts/bench-redisson.sh compiles and runs the benchmark. -->
+<!-- Only names the libraries. scripts/bench/redisson.sh compiles and runs the benchmark. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
 

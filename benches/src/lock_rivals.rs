@@ -8,7 +8,7 @@ use crate::report::{Report, grouped};
 use crate::rivals::{Store, shell};
 
 pub fn run(report: &mut Report) {
-    shell("scripts/deps.sh python etcd; source scripts/client-tools.sh; prepare_python");
+    shell("scripts/deps.sh python etcd; source scripts/clients/tools.sh; prepare_python");
     report.table(
         "Four Python processes that take one lock in a loop",
         "Lock | Writes are | Hand-overs a second | Grants a second, with an owner's retakes",
@@ -24,7 +24,7 @@ pub fn run(report: &mut Report) {
             ("etcd, one node, through its HTTP gateway", "etcd", etcd.port),
         ] {
             let rates = shell(&format!(
-                "source scripts/client-tools.sh; \"$venv/bin/python\" benches/locks.py {lock} {port}"
+                "source scripts/clients/tools.sh; \"$venv/bin/python\" benches/locks.py {lock} {port}"
             ));
             let cells = rates.split_whitespace().map(|rate| grouped(rate.parse().unwrap()));
             report.row(&format!("{name} | {durability} | {}", Vec::from_iter(cells).join(" | ")));

@@ -1,5 +1,5 @@
 //! An upgrade from the last release to today's module, and a rollback, with live data.
-//! `scripts/test-upgrade.sh` builds the released module, and runs this test.
+//! `scripts/test/upgrade.sh` builds the released module, and runs this test.
 
 use harness::{Server, Setup, T0, module_path};
 

@@ -2,8 +2,8 @@
 # Packs the built library, the audit, a configuration fragment, the Prometheus files and the manual
 # as a Debian package in dist/.
 set -euo pipefail
-# shellcheck source=scripts/release.sh
-source "$(dirname "$0")/release.sh"
+# shellcheck source=scripts/release/common.sh
+source "$(dirname "$0")/common.sh"
 
 architecture=$(dpkg --print-architecture)
 name=expset_${version}_$architecture.deb

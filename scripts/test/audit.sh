@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tests expset-audit against real servers. TEST filters by name.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 scripts/deps.sh compiler server faketime openssl
 # These tests are too short to repay optimising.

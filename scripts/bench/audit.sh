@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Audits a server with a million sorted sets (KEYS=), and prints the time and the audit's peak memory.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 scripts/deps.sh server python
-# shellcheck source=scripts/common.sh
-source scripts/common.sh
+# shellcheck source=scripts/servers/common.sh
+source scripts/servers/common.sh
 
 keys=${KEYS:-1000000}
 port=$(first_free_port_from $((30000 + RANDOM % 2000)))

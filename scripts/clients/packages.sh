@@ -2,9 +2,9 @@
 # Usage: packages.sh [LANGUAGE...]
 # Builds those client packages in dist/, or else all for which this machine has the tools.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-# shellcheck source=scripts/client-tools.sh
-source scripts/client-tools.sh
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/clients/tools.sh
+source scripts/clients/tools.sh
 
 if (($# == 0)); then
     for language in "${all_languages[@]}"; do
@@ -18,6 +18,6 @@ fi
 choose_languages "$@"
 mkdir -p dist
 for language in "${languages[@]}"; do
-    "scripts/client-$language.sh" package "$PWD/dist"
+    "scripts/clients/$language.sh" package "$PWD/dist"
 done
 ls dist

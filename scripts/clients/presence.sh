@@ -2,12 +2,12 @@
 # Usage: presence.sh [test]
 # Runs the presence app until Ctrl-C, or its browser test, on a server of its own.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-# shellcheck source=scripts/client-tools.sh
-source scripts/client-tools.sh
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/clients/tools.sh
+source scripts/clients/tools.sh
 
-# shellcheck source=scripts/common.sh
-source scripts/common.sh
+# shellcheck source=scripts/servers/common.sh
+source scripts/servers/common.sh
 
 prepare_node
 export PORT=${PORT:-$(first_free_port_from 8080)}
@@ -17,4 +17,4 @@ if [[ ${1:-} == test ]]; then
     export CHROMIUM
     command=(node --test --test-reporter spec --test-timeout 600000 examples/presence/presence.test.js)
 fi
-exec scripts/with-server.sh "${command[@]}"
+exec scripts/servers/with-server.sh "${command[@]}"

@@ -2,7 +2,7 @@
 # Builds the Dockerfile with buildah and runs the result. It needs root and Debian, but no container
 # engine or image registry: it makes stand-ins for the Redis and Rust images.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 ((EUID == 0)) || { echo "This needs root, to build in a chroot." >&2; exit 1; }
 scripts/deps.sh compiler server buildah
 
@@ -88,7 +88,7 @@ check_server() {
 
 make_base
 make_rust
-ENGINE=buildah BASE=localhost/base RUST=localhost/rust TAG=localhost/expset scripts/image.sh
+ENGINE=buildah BASE=localhost/base RUST=localhost/rust TAG=localhost/expset scripts/release/image.sh
 
 [[ $(buildah inspect --type image --format '{{.OCIv1.Config.Entrypoint}}' localhost/expset) == '[expset-entrypoint]' ]] ||
     fail "the image has another entrypoint"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: find-server.sh redis-8.8 | valkey-9.1 | ...
+# Usage: find.sh redis-8.8 | valkey-9.1 | ...
 # Prints the path of that server, after installing it if need be. Redis 7.0 is Debian's package.
 # Valkey 8.0 comes from Debian's backports and the others from conda-forge, into the user's cache
 # folder. A path is printed as it is.
@@ -13,7 +13,7 @@ prefix=${XDG_CACHE_HOME:-$HOME/.cache}/expset/servers/$name
 
 from_backports() {
     echo "Unpacking $name from Debian's backports into $prefix" >&2
-    "$scripts/unpack-backport.sh" valkey-tools "$prefix" >&2
+    "$scripts/servers/unpack-backport.sh" valkey-tools "$prefix" >&2
     # It is one program, which acts by the name that it is called.
     ln -s valkey-check-rdb "$server"
 }
@@ -29,12 +29,12 @@ from_conda_forge() {
 
 case $name in
 redis-7.0)
-    REDIS_SERVER=redis-server "$scripts/deps.sh" server
+    REDIS_SERVER=redis-server "$scripts/../deps.sh" server
     server=$(command -v redis-server)
     ;;
 valkey-8.0)
     # It links the same libraries as Debian's Redis.
-    REDIS_SERVER=redis-server "$scripts/deps.sh" server
+    REDIS_SERVER=redis-server "$scripts/../deps.sh" server
     server=$prefix/usr/bin/valkey-server
     [[ -x $server ]] || from_backports
     ;;

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Usage: client-go.sh build [bench] | check | package FOLDER
+# Usage: go.sh build [bench] | check | package FOLDER
 # `build` makes the conformance driver, on the oldest and the newest go-redis or, for the benchmark, optimised.
 # `check` lints and tests the package on both, then installs it elsewhere and runs its README's example.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-# shellcheck source=scripts/client-tools.sh
-source scripts/client-tools.sh
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/clients/tools.sh
+source scripts/clients/tools.sh
 
 scripts/deps.sh go
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs a server with the module until Ctrl-C.
 set -euo pipefail
-# shellcheck source=scripts/common.sh
+# shellcheck source=scripts/servers/common.sh
 source "$(dirname "$0")/common.sh"
 
 port=${PORT:-$(first_free_port_from 6390)}

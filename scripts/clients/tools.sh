@@ -26,7 +26,7 @@ first_block() { awk -v start="\`\`\`$1" '/^```$/ && on { exit } on; $0 == start 
 # Runs COMMAND on a server of its own. It must print the README's first block of text.
 check_readme() {
     local printed
-    printed=$(scripts/with-server.sh "${@:2}") || { echo "$printed"; return 1; }
+    printed=$(scripts/servers/with-server.sh "${@:2}") || { echo "$printed"; return 1; }
     echo "$printed"
     diff <(first_block text "$1") - <<<"$printed"
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Packs the built library, the audit, an example configuration, the Prometheus files and the manual into dist/.
 set -euo pipefail
-# shellcheck source=scripts/release.sh
-source "$(dirname "$0")/release.sh"
+# shellcheck source=scripts/release/common.sh
+source "$(dirname "$0")/common.sh"
 
 name=expset-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
 glibc=$(needed_glibc)

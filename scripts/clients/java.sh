@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Usage: client-java.sh build | check | format | package FOLDER
+# Usage: java.sh build | check | format | package FOLDER
 # `build` compiles the package and the conformance driver, which `check` and `format` need.
 # `check` lints, tests on the newest and the oldest libraries, installs the package in both of the
 # README's ways, and tests the Spring example.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-# shellcheck source=scripts/client-tools.sh
-source scripts/client-tools.sh
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/clients/tools.sh
+source scripts/clients/tools.sh
 
 java_client=$PWD/clients/java
 target=$java_client/target
@@ -51,7 +51,7 @@ check() {
     trap 'rm -rf "$app"' EXIT
 
     step "Java: format, lint, tests on the newest libraries, and install"
-    format --dry-run --set-exit-if-changed || { echo "Run: scripts/client-java.sh format" >&2; exit 1; }
+    format --dry-run --set-exit-if-changed || { echo "Run: scripts/clients/java.sh format" >&2; exit 1; }
     maven "$java_client" checkstyle:check install -Dmaven.compiler.failOnWarning
 
     step "Java: the same classes on Spring Boot 3.4's libraries"
@@ -84,5 +84,5 @@ package)
     mkdir -p "${2:?package needs a folder}"
     cp "$jar"{,-sources,-javadoc}.jar "$2"
     ;;
-*) echo "Usage: client-java.sh build | check | format | package FOLDER" >&2; exit 2 ;;
+*) echo "Usage: java.sh build | check | format | package FOLDER" >&2; exit 2 ;;
 esac

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the last release from git history, then upgrades from it to today's module and rolls back.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 release=532b47d
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Usage: clients.sh [LANGUAGE...]
+# Usage: all.sh [LANGUAGE...]
 # Builds each client package, runs its own checks and the conformance cases, then all four together.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-# shellcheck source=scripts/client-tools.sh
-source scripts/client-tools.sh
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/clients/tools.sh
+source scripts/clients/tools.sh
 
 choose_languages "$@"
 # Some tests run in folders of their own.
@@ -15,8 +15,8 @@ trap 'wait; rm -rf "$logs"' EXIT
 
 # The checks may build again, so a language's driver does not run beside them.
 test_language() {
-    "scripts/client-$1.sh" build
-    "scripts/client-$1.sh" check
+    "scripts/clients/$1.sh" build
+    "scripts/clients/$1.sh" check
     step "Conformance, at $SECONDS s"
     local oldest status=0
     (trap - INT && exec clients/conformance/run "$1" --oldest) &

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Tests the alert rules with promtool, and the exporter's script on a real server and exporter.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 scripts/deps.sh server python prometheus
-# shellcheck source=scripts/common.sh
-source scripts/common.sh
+# shellcheck source=scripts/servers/common.sh
+source scripts/servers/common.sh
 
 fail() { echo "test-prometheus: $*" >&2; exit 1; }
 redis() { "$REDIS_CLI" -e -s "$folder/socket" "$@"; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: client-python.sh build | check | package FOLDER
+# Usage: python.sh build | check | package FOLDER
 #   build     installs the tools, and the package for the conformance driver
 #   check     lints and tests it and the LLM gateway, and runs its README's example from a wheel
 #   package   builds the wheel in FOLDER
@@ -7,9 +7,9 @@ set -euo pipefail
 if [[ ${1:-} == package && -n ${2:-} ]]; then
     destination=$(realpath -m "$2")
 fi
-cd "$(dirname "$0")/.."
-# shellcheck source=scripts/client-tools.sh
-source scripts/client-tools.sh
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/clients/tools.sh
+source scripts/clients/tools.sh
 
 package=clients/python
 gateway=examples/llm-gateway

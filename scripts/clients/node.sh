@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Usage: client-node.sh build | check | package FOLDER
+# Usage: node.sh build | check | package FOLDER
 # Builds the Node.js package; or lints and tests it, and runs its README's example from a fresh
 # install; or packs it into FOLDER.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-# shellcheck source=scripts/client-tools.sh
-source scripts/client-tools.sh
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/clients/tools.sh
+source scripts/clients/tools.sh
 
 pack() {
     mkdir -p "$1"
@@ -20,8 +20,8 @@ run_tests() {
 }
 
 check() {
-    # shellcheck source=scripts/common.sh
-    source scripts/common.sh
+    # shellcheck source=scripts/servers/common.sh
+    source scripts/servers/common.sh
     export REDIS_SERVER EXPSET_MODULE
     outside=$(mktemp -d)
     trap 'wait; rm -rf "$outside"' EXIT
