@@ -98,7 +98,7 @@ valgrind: build ## Run all but the large and random tests under valgrind (TEST=)
 
 soak: build ## Run mixed load with kills, failovers and resharding against a model (MINUTES=5)
 	@scripts/deps.sh server
-	cargo run --locked --profile bench -p soak -- $(MINUTES)
+	cargo run --locked $(or $(CARGO_FLAGS),--profile bench) -p soak -- $(MINUTES)
 
 bench: build ## Compare with the alternatives, into target/bench (ONLY=section)
 	@scripts/deps.sh valgrind etcd python

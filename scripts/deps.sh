@@ -14,14 +14,15 @@ has() { command -v "$1" >/dev/null; }
 exists() { for pattern; do compgen -G "$pattern" >/dev/null && return; done; return 1; }
 
 has_java() { has javac && [[ $(javac -version 2>&1) =~ javac\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 17)); }
-has_go() { has go && [[ $(go version) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 24)); }
+# The package needs only 1.24, but it is also tested on the newest go-redis.
+has_go() { has go && [[ $(go version) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 26)); }
 
 # Debian 12's Go is too old. clients/tools.sh puts this folder on PATH.
 go_folder=${XDG_CACHE_HOME:-$HOME/.cache}/expset/go
 install_go() {
-    has micromamba || { echo "Go 1.24 or later is needed: see https://go.dev/dl" >&2; exit 1; }
+    has micromamba || { echo "Go 1.26 or later is needed: see https://go.dev/dl" >&2; exit 1; }
     echo "Installing Go from conda-forge into $go_folder" >&2
-    micromamba create -q -y -p "$go_folder" -c conda-forge 'go-cgo>=1.24' >&2
+    micromamba create -q -y -p "$go_folder" -c conda-forge 'go-cgo>=1.26' >&2
 }
 
 apt=() dnf=() pacman=() brew=() missing=()

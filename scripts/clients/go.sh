@@ -17,11 +17,6 @@ newest_library=github.com/redis/go-redis/v9@v9.24.1
 newest_modules=$tools/go/newest.mod
 
 prepare() {
-    if [[ $(go env GOVERSION) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] < 26)); then
-        echo "The package needs only Go 1.24, but testing it on $newest_library needs Go 1.26." >&2
-        echo "This is ${BASH_REMATCH[0]}. Upgrade it, or set GOTOOLCHAIN=go1.26.0 to have it fetch that." >&2
-        exit 1
-    fi
     mkdir -p "$tools/go"
     cp clients/go/go.mod "$newest_modules"
     cp clients/go/go.sum "${newest_modules%.mod}.sum"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the Dockerfile as TAG, on the image BASE, with the first of these tools that is installed.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 for tool in ${ENGINE:-docker podman buildah}; do
     engine=$(command -v "$tool") && break

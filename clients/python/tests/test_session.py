@@ -55,7 +55,7 @@ def test_thousands_enter_at_once_while_the_pool_is_full(server, key):
     async def work(sets):
         blocked = asyncio.create_task(sets._driver.client.blpop(f"{key}:never"))
         async with AsyncExitStack() as stack:
-            holds = [sets.hold(key, str(number), 2 * TTL) for number in range(3000)]
+            holds = [sets.hold(key, str(number), 2 * TTL, timeout=HOUR) for number in range(3000)]
             await asyncio.gather(*(hold.__aenter__() for hold in holds))
             stack.callback(blocked.cancel)
             first = server.run("EXPSET.PEXPIRETIME", key, "2999")
@@ -64,6 +64,22 @@ def test_thousands_enter_at_once_while_the_pool_is_full(server, key):
 
     run(server, work, max_connections=1, socket_timeout=None)
     assert server.run("EXPSET.CARD", key) == 0
+
+
+def test_a_value_that_is_resent_after_the_block_keeps_the_linger(start, key):
+    server = start()
+
+    async def work(sets):
+        async with sets.hold(key, "alice", HOUR, linger=timedelta(minutes=5)) as hold:
+            server.run("CONFIG", "SET", "maxmemory", 1)
+            setting = asyncio.create_task(hold.set_value("away"))
+            # By now its tries are far apart, so the leaving is likely to be through first.
+            await eventually(lambda: server.admin.info()["total_error_replies"] > 6)
+            server.run("CONFIG", "SET", "maxmemory", 0)
+        await setting
+
+    run(server, work)
+    assert 0 < server.run("EXPSET.TTL", key, "alice") <= 300
 
 
 def test_asking_is_enough_in_a_loop_that_never_yields(server, key):

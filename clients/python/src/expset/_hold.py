@@ -114,8 +114,10 @@ class BaseHold(Generic[Event]):
         previous, self._value = self._value, value
 
         def setting() -> Command:
-            # Each try has the latest value, so a resend cannot undo a later change.
-            return self._renewing() + self._context.driver.command(*options(value=self._value))
+            # A resend must undo neither a later value nor the linger of a block that has ended.
+            stays = max(self._linger, self._taken_until - now()) if self._stays else 0
+            adding = self._adding(max(stays, ROUNDING), b"XX") if stays > 0 else self._renewing()
+            return adding + self._context.driver.command(*options(value=self._value))
 
         try:
             if (self.held or self._rejoin) and not await self._retry(setting).result():
