@@ -87,9 +87,11 @@ class Gateway:
                 watched[made] = [f"{prefix}{room}" for room in range(rooms)]
 
             await watch("few:", FEW_WATCHES)
-            await _delay(driver, server, watched, gap=0)  # Warms the driver up.
+            for _ in range(5):  # A driver that is still cold would flatter the ratio.
+                await _delay(driver, server, watched, gap=0)
             self.figures.delay_few = await _delay(driver, server, watched, gap=0.001)
             await watch("many:", self.rooms - FEW_WATCHES)
+            await asyncio.sleep(0.5)  # What opening them left to do is not part of the delay.
             self.figures.delay_many = await _delay(driver, server, watched, gap=0.001)
 
     async def measure_beside_others(self) -> None:
@@ -195,7 +197,6 @@ async def _delay(
 ) -> float:
     """The p99, from just before a change is sent until the application has it."""
     keys = [key for some in watched.values() for key in some]
-    await asyncio.sleep(0.3)  # What opening the watches left to do is not part of it.
     for number in range(CHANGES):
         key = keys[number * len(keys) // CHANGES if len(keys) > CHANGES else number % len(keys)]
         await server.admin.send("EXPSET.ADD", key, "m", 600, "VALUE", f"@{time.time_ns() // 1000}")
