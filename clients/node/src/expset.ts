@@ -6,7 +6,7 @@ import type { Hold, Lease } from "./helpers/handle.js";
 import { holding, resultOf } from "./helpers/hold.js";
 import type { Block, HoldOptions, LeaseOptions, LockOptions } from "./helpers/hold.js";
 import { reserve, type NamedBudget, type ReserveOptions } from "./helpers/reserve.js";
-import { ask, type Question } from "./helpers/wait.js";
+import { BACKGROUND_MS, ask, type Question } from "./helpers/wait.js";
 import { Watch, type WatchOptions } from "./helpers/watch.js";
 import { Retry } from "./parts/retry.js";
 import type { Reply } from "./replies.js";
@@ -101,9 +101,15 @@ export class Expset<T = string> extends Inboxes<T> {
   /** A call that waits would block the user's connection, so it waits by the inbox. */
   protected override ask(question: Question, waitMs: number, ...more: Wire[]): Promise<Reply> {
     if (waitMs === 0 || more.length > 0) return super.ask(question, waitMs, ...more);
-    const deadline = now() + this.#timeoutMs;
-    const retry = new Retry(this.context.session, question.key, { deadline });
-    return ask(retry, question, now() + waitMs, this.#timeoutMs);
+    const { session } = this.context;
+    const retry = new Retry(session, question.key, { deadline: now() + this.#timeoutMs });
+    return ask(retry, question, now() + waitMs, this.#timeoutMs).catch((error) => {
+      const options = { deadline: now() + BACKGROUND_MS, isCleanup: true };
+      for (const words of retry.uncertain ? question.undo : []) {
+        new Retry(session, question.key, options).send(() => words).catch(() => {});
+      }
+      throw error;
+    });
   }
 
   private get context(): Context {

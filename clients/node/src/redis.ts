@@ -2,7 +2,7 @@
 import * as redis from "redis";
 import type { RedisClientType, RedisClusterType, RedisSentinelType } from "redis";
 import manifest from "redis/package.json" with { type: "json" };
-import { withPrefix } from "./arguments.js";
+import { withPrefix, type Wire } from "./arguments.js";
 import { checkVersion } from "./driver.js";
 import type { Driver, Queue, Send, Socket, Topology, Words } from "./driver.js";
 import { explained, says } from "./errors.js";
@@ -45,11 +45,10 @@ export function createExpset(
     throw new TypeError('expected a node-redis client: for ioredis, import "expset/ioredis"');
   }
   const client = given as AnyClient;
-  // A cluster and a Sentinel have no other way to tell their prefix.
-  const prefix = "options" in client ? client.options?.keyPrefix : client._keyPrefix;
+  const prefix = prefixOf(client);
   const driver: Driver = {
     client,
-    prefixed: (key) => withPrefix(prefix ?? "", key),
+    prefixed: (key) => withPrefix(prefix, key),
     isCluster: "masters" in client,
     // Its first releases of version 5 do not export the class.
     ReplyError: redis.ErrorReply ?? Error,
@@ -58,6 +57,15 @@ export function createExpset(
     ...topologyOf(client, nodeClientOptions as ClientOptions | undefined),
   };
   return new Expset(driver, String, options);
+}
+
+/** A cluster and a Sentinel do not show their options, so a batch builds a GET of the empty key. */
+function prefixOf(client: AnyClient): Wire {
+  const batch: Multi = client.multi();
+  let prefix: Wire = "";
+  batch.addCommand = (...args) => (prefix = args.find(Array.isArray)![1]);
+  batch.get("");
+  return prefix;
 }
 
 function topologyOf(client: AnyClient, nodeOptions: ClientOptions | undefined): Topology {
@@ -211,6 +219,7 @@ function copyOfSentinel(sentinel: RedisSentinelType): Socket {
 
 interface Multi {
   addCommand(...args: unknown[]): unknown;
+  get(key: string): unknown;
   exec(asPipeline: boolean): Promise<unknown[]>;
 }
 

@@ -29,6 +29,14 @@ test("under Sentinel, node-redis 5 is told what to add", { skip: !isOldest }, ()
   assert.throws(() => createExpset(sentinel), /redis 5\.0\.0 .*nodeClientOptions/);
 });
 
+test("a Sentinel client's prefix is found", { skip: isOldest }, async () => {
+  const sentinel = createSentinel({ name: "expset", sentinelRootNodes: [], keyPrefix: "app:" });
+  const sent = [];
+  sentinel.sendCommand = async (_readOnly, words) => sent.push(words);
+  await createExpset(sentinel).card("room");
+  assert.deepEqual(sent, [["EXPSET.CARD", "app:room"]]);
+});
+
 test("startServer gives a server with the module, and stops it", async (t) => {
   const server = await startServer({ config: { "expset.rules": "room:* FEED feed:{room:*}" } });
   t.after(server.stop);

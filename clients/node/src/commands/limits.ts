@@ -33,9 +33,11 @@ export function allowing(driver: Driver, budgets: Budget[], options: MAllowOptio
   const keys = budgets.map(({ key }) => driver.prefixed(key));
   if (keys[0] === undefined) throw new TypeError("expected at least one budget");
   const [mode, clauses] = [encode(options, MODE), budgets.flatMap(clause)];
+  const id = toWire(options.id ?? "");
   return {
     key: keys[0],
-    names: [toWire(options.id ?? "")],
+    names: [id],
+    undo: keys.map((key) => ["EXPSET.SETTLE", key, id, "0"]),
     words: (wait) => ["EXPSET.MALLOW", `${keys.length}`, ...keys, ...mode, ...wait, ...clauses],
     isGrant: ([allowed]) => isOne(allowed),
   };

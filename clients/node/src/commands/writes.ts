@@ -20,7 +20,8 @@ export function acquiring(key: Wire, member: Data, ttl: Duration, holder: Data, 
   const names = [toWire(member), toWire(holder)] as const;
   const args = [key, names[0], toSeconds(ttl), names[1], ...encode(options, ACQUIRE)];
   const words: Question["words"] = (wait) => ["EXPSET.ACQUIRE", ...args, ...wait];
-  return { key, names, words, isGrant: (token: unknown) => token !== null };
+  const undo: Question["undo"] = [["EXPSET.RELEASE", key, ...names]];
+  return { key, names, words, undo, isGrant: (token: unknown) => token !== null };
 }
 
 export abstract class Writes<T> extends Base<T> {

@@ -6,10 +6,7 @@ import { Retry } from "../parts/retry.js";
 import { isOne, type Reply } from "../replies.js";
 import type { Session } from "../session.js";
 import { now, within } from "../time.js";
-import { CANCEL_MS, ask } from "./wait.js";
-
-/** How long a settlement, or the check on a node that is down, goes on in the background. */
-const BACKGROUND_MS = 60_000;
+import { BACKGROUND_MS, CANCEL_MS, ask } from "./wait.js";
 
 export type Account = { key: Wire; budget: Budget; usage: Usage[]; settling?: Retry };
 /** The accounts of one slot, which one MALLOW can charge. */

@@ -24,6 +24,7 @@ export class Claim implements Renewable, Request {
   onLoss: ((loss: HoldLostError) => void) | undefined;
   private readonly slot: number;
   private running = false;
+  private hasLeft = false;
   /** Counted from before a write was sent, so it is never later than the server's. 0 once lost. */
   private deadline = 0;
   /** Where `atLeast` and `atMost` end. */
@@ -86,6 +87,7 @@ export class Claim implements Renewable, Request {
 
   /** `sentAt` is that of the write that it rests on. False if that is too long ago. */
   start(sentAt: number): boolean {
+    if (this.context.session.isClosing) throw closedError();
     this.confirm(sentAt);
     if (now() >= this.deadline) return false;
     this.running = true;
@@ -134,17 +136,21 @@ export class Claim implements Renewable, Request {
 
   async setValue(value: Wire): Promise<void> {
     const { terms } = this;
-    if (!this.isRenewed(now())) throw this.loss ?? new HoldLostError(`${this.subject} was left`);
+    const ended = () => this.loss ?? new HoldLostError(`${this.subject} was left`);
+    if (!this.isRenewed(now())) throw ended();
     const previous = terms.value;
     terms.value = value;
     // Each try carries the latest value, so that it cannot undo a later call.
-    const words = (): Words => {
+    const words = (): Words | undefined => {
+      // By now the member lingers, or a later hold has the holder's name.
+      if (this.hasLeft) return undefined;
       if (this.running && terms.rejoin) return this.joining();
       const renewal = this.running ? this.renewing() : this.renewing(now(), terms.lingerMs);
       return [...renewal, "VALUE", terms.value ?? value];
     };
     try {
       const reply = await this.retry({ deadline: now() + terms.timeoutMs }).send(words);
+      if (reply === undefined) throw ended();
       if (this.running && !terms.rejoin && !isOne(reply)) this.lose();
     } catch (error) {
       if (terms.value === value) terms.value = previous;
@@ -163,11 +169,13 @@ export class Claim implements Renewable, Request {
     holds.delete(this);
     try {
       const stayMs = Math.min(this.terms.timeoutMs, this.terms.ttlMs * 0.75);
-      if ((await within(this.release(mayStay), stayMs)) === false) this.lose();
+      if ((await within(this.release({ mayStay }), stayMs)) === false) this.lose();
     } catch (error) {
       if (says(error, GONE)) return this.lose(error);
       const isOutage = error instanceof UnavailableError || router.isClosed;
       if (!isOutage) warn(`${this.subject} could not be released`, error);
+    } finally {
+      this.hasLeft = true;
     }
   }
 
@@ -178,14 +186,18 @@ export class Claim implements Renewable, Request {
     this.lose(closedError(), true);
   }
 
-  /** False if the server says that the holder was not live. */
-  async release(mayStay = false): Promise<boolean> {
+  /** False if the server says that the holder was not live. It is sent once `after` has settled. */
+  async release({ mayStay = false, after }: { mayStay?: boolean; after?: unknown }) {
     const { key, member, holder, ttlMs, atLeastMs, lingerMs } = this.terms;
     const retry = this.retry({ deadline: now() + Math.max(ttlMs, atLeastMs), isCleanup: true });
     let stays = false;
-    const reply = await retry.send(() => {
+    const words = (): Words => {
       stays = mayStay && (lingerMs > 0 || this.takenUntil > now());
       return stays ? this.renewing(now(), lingerMs) : ["EXPSET.RELEASE", key, member, holder];
+    };
+    const reply = await retry.run(async (node) => {
+      if (after) await Promise.allSettled([after]);
+      return retry.write(node.commands(retry.lastFailure), words);
     });
     // A try whose reply was lost may be why the holder is gone.
     return (stays ? isOne(reply) : Number(reply) >= 0) || retry.uncertain > 0;

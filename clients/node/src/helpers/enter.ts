@@ -23,19 +23,20 @@ export function defaultHolder(): string {
 export async function enter(claim: Claim, signal?: AbortSignal): Promise<number | null> {
   const [{ terms }, startedAt] = [claim, now()];
   let retry: Retry | undefined;
+  let deadline = startedAt + terms.timeoutMs;
   let mayHold = false;
   /** A write on the replicas' connection, which a release would not be ordered after. */
   let replicating: Promise<unknown> | undefined;
 
   /** The steps share one deadline, which being in line may have moved. */
-  function step(extraMs = 0): Retry {
-    const deadline = (retry?.deadline ?? startedAt + terms.timeoutMs) + extraMs;
-    return (retry = claim.retry({ deadline, signal }));
+  function step(ownDeadline?: number): Retry {
+    deadline = Math.max(deadline, retry?.deadline ?? 0);
+    return (retry = claim.retry({ deadline: ownDeadline ?? deadline, signal }));
   }
 
-  function question(extraMs = 0): Question {
+  function question(): Question {
     const { key, member, holder, value, maxCard, ttlMs, atLeastMs, atMostMs } = terms;
-    const ms = Math.max(Math.min(ttlMs, atMostMs), atLeastMs) + extraMs;
+    const ms = Math.max(Math.min(ttlMs, atMostMs), atLeastMs);
     return acquiring(key, member, { ms }, holder, { value, maxCard });
   }
 
@@ -46,21 +47,27 @@ export async function enter(claim: Claim, signal?: AbortSignal): Promise<number 
     return numberOrNull(token !== null && terms.replicas > 0 ? await replicate() : token);
   }
 
-  function replicate(): Promise<Reply> {
-    // In the grant's own ms the same ttl would write nothing, and leave WAIT nothing to wait for.
-    const { words } = question(1);
+  async function replicate(): Promise<Reply> {
+    const { words } = question();
     const limitMs = Math.min(terms.ttlMs / 2, LONGEST_REPLICATION_MS);
-    const [end, turns] = [now() + limitMs, step(limitMs)];
-    return turns.run(async (node) => {
-      while (!turns.hasEnded) {
-        const [token, copies] = await node.replicate(terms.replicas, (connection) => {
-          return (replicating = turns.write(connection, () => words([])));
-        });
-        if (token === null || Number(copies) >= terms.replicas) return token;
-        const reached = `reached ${copies} of ${terms.replicas} replicas in ${limitMs} ms`;
-        if (now() >= end) throw new NotReplicatedError(`the lease on ${claim.subject} ${reached}`);
-      }
-    });
+    const turns = step(now() + limitMs);
+    deadline += limitMs;
+    let [token, copies]: Reply[] = [null, 0];
+    try {
+      return await turns.run(async (node) => {
+        while (!turns.hasEnded) {
+          [token, copies] = await node.replicate(terms.replicas, (connection) => {
+            return (replicating = turns.write(connection, () => words([])));
+          });
+          if (token === null || Number(copies) >= terms.replicas) return token;
+        }
+      });
+    } catch (error) {
+      if (!(error instanceof UnavailableError)) throw error;
+      const reached = `reached ${copies} of ${terms.replicas} replicas in ${limitMs} ms`;
+      const cause = turns.lastFailure;
+      throw new NotReplicatedError(`the lease on ${claim.subject} ${reached}`, { cause });
+    }
   }
 
   async function start(): Promise<number | null> {
@@ -86,8 +93,7 @@ export async function enter(claim: Claim, signal?: AbortSignal): Promise<number 
   /** A release ends a wait and a grant alike. The caller stays for it for `stayMs` at most. */
   async function undo(stayMs: number): Promise<void> {
     if (!mayHold && !retry?.uncertain) return;
-    const release = () => claim.release().catch(() => {});
-    await within(replicating?.then(release, release) ?? release(), stayMs);
+    await within(claim.release({ after: replicating }), stayMs).catch(() => {});
   }
 
   const waited = () => ({ ms: now() - startedAt });

@@ -9,6 +9,8 @@ import { now } from "../time.js";
 
 /** How long a cancelled caller stays for its release, so that a program that ends has sent it. */
 export const CANCEL_MS = 1000;
+/** How long a settlement, or the check on a node that is down, goes on in the background. */
+export const BACKGROUND_MS = 60_000;
 
 /** An ACQUIRE or a MALLOW, which is granted once, however often it is sent. */
 export interface Question {
@@ -17,6 +19,8 @@ export interface Question {
   names: readonly Wire[];
   words(waitOptions: Wire[]): Words;
   isGrant(reply: Reply): boolean;
+  /** The commands that end its wait, and give back its grant. */
+  undo: Words[];
 }
 
 /**

@@ -1,12 +1,11 @@
 // Sends a command until it is answered, by the table in docs/packages.md.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Wire } from "../arguments.js";
-import type { Words } from "../driver.js";
 import { ExpsetError, UnavailableError, closedError, isReply, says } from "../errors.js";
 import type { Reply } from "../replies.js";
 import type { Session } from "../session.js";
 import { now, timerFor } from "../time.js";
-import type { Connection } from "./connection.js";
+import type { Connection, Request } from "./connection.js";
 import type { Node } from "./router.js";
 
 export const isNoPrimary = (error: unknown) => says(error, /^(READONLY|MASTERDOWN|UNBLOCKED)\b/);
@@ -67,16 +66,20 @@ export class Retry {
         this.session.retries.delete(this);
         settle(outcome);
       };
-      this.stop = end(reject);
+      this.stop = (reason) => {
+        // A reply may have come, and still be on its way to the caller.
+        if (!this.hasEnded && this.sentAt > 0) this.uncertain++;
+        end(reject)(reason);
+      };
       this.session.retries.add(this);
       signal?.addEventListener("abort", abort);
       this.giveUpAt(deadline);
-      this.loop(attempt).then(end(resolve), this.stop);
+      this.loop(attempt).then(end(resolve), end(reject));
     }));
   }
 
-  /** Runs a plain command. `words` is called anew for each try. */
-  send(words: () => Words): Promise<Reply> {
+  /** Runs a plain command. `words` is called anew for each try, and undefined withdraws it. */
+  send(words: Request["write"]): Promise<Reply> {
     return this.run((node) => this.write(node.commands(this.lastFailure), words));
   }
 
@@ -89,7 +92,7 @@ export class Retry {
   }
 
   /** One try. */
-  async write(connection: Connection, words: () => Words): Promise<Reply> {
+  async write(connection: Connection, words: Request["write"]): Promise<Reply> {
     let written = 0;
     const write = () => {
       if (this.hasEnded) return undefined;
