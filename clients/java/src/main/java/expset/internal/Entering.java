@@ -171,10 +171,7 @@ final class Entering extends Pending<Holding> {
    */
   private final class Replication extends Retry {
     private final long wanted = terms.entrance().replicas();
-
-    /** The extra millisecond makes it a write, even in the millisecond of the grant. */
-    private final Request repeat = request(ttl.plusMillis(1), List.of());
-
+    private final Request repeat = request(ttl, List.of());
     private long copies;
 
     Replication() {
