@@ -100,8 +100,9 @@ fn the_manuals_way_to_load_at_run_time_works() {
 
 #[test]
 fn the_server_still_shuts_down_cleanly() {
-    let server = Server::start();
+    let mut server = Server::start();
     server.ok("EXPSET.ADD k a 9");
     server.signal("TERM");
-    harness::eventually("the exit", || server.log().contains("bye bye"));
+    harness::eventually("the exit", || server.exit_status().is_some());
+    assert!(server.exit_status().unwrap().success(), "{}", server.log());
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -301,6 +301,10 @@ impl Server {
         assert!(status.unwrap().success());
     }
 
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.process.as_mut().expect("the server is down").try_wait().unwrap()
+    }
+
     /// `kill -9`.
     pub fn kill(&mut self) {
         self.client = None;
@@ -393,7 +397,7 @@ impl Drop for Server {
     fn drop(&mut self) {
         let under_valgrind =
             valgrind::is_on() && self.process.is_some() && !std::thread::panicking();
-        if under_valgrind {
+        if under_valgrind && self.exit_status().is_none() {
             self.connect().send("SHUTDOWN NOSAVE NOW");
             self.process.take().unwrap().wait().unwrap();
         }
