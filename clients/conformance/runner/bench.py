@@ -12,7 +12,7 @@ from .driver import FLAVOURS
 from .gateway import FEW_WATCHES, Figures, Gateway
 
 # These runs mostly wait for renewals, and CPU time is counted for each process.
-RUNS_AT_ONCE = 4
+RUNS_AT_ONCE = 2
 
 # A heading, the target if there is one, the figure and its format.
 COLUMNS: list[tuple[str, float | None, Callable[[Figures], float], str]] = [

@@ -17,6 +17,7 @@ import redis.asyncio
 from conftest import until
 
 from expset import AsyncExpset, Budget, Expset, HoldLostError
+from expset._runtime import Threads
 
 HOUR, TTL = timedelta(hours=1), timedelta(seconds=6)
 
@@ -49,6 +50,21 @@ def test_a_thousand_blocking_holds_take_two_threads(start, key):
     sets.close()
     until(lambda: set(threading.enumerate()) <= before)
     assert server.run("EXPSET.CARD", key) == 0
+
+
+def test_a_thread_in_line_sleeps_until_its_outcome(server, key, monkeypatch):
+    sets, sleeps, wait = Expset(redis.Redis("127.0.0.1", server.port)), [], Threads.wait
+
+    def counted(runtime, event, seconds):
+        sleeps.append(threading.current_thread())
+        return wait(runtime, event, seconds)
+
+    with sets.lock(key, "job", HOUR, wait=HOUR):
+        monkeypatch.setattr(Threads, "wait", counted)
+        second = timedelta(seconds=1)
+        with sets.try_lock(key, "job", HOUR, wait=2 * second, timeout=second) as lease:
+            assert lease is None
+        assert sleeps.count(threading.current_thread()) == 1
 
 
 def test_thousands_enter_at_once_while_the_pool_is_full(server, key):

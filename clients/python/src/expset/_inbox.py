@@ -1,7 +1,8 @@
 """One RECEIVE loop for each node, which hands messages to watches and waits."""
 
+import weakref
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import redis
 
@@ -198,6 +199,21 @@ class Ask(Listener):
     def is_granted(self) -> bool:
         return _is_grant(self.reply)
 
+    def start(self) -> Self:
+        """A timer checks that it got in line in time, so that its caller sleeps until the end.
+
+        Thousands of threads that wake together fight for the GIL, and stall the whole process.
+        """
+        unless_ended, first_deadline = weakref.ref(self), self.until
+
+        def check() -> None:
+            if (ask := unless_ended()) and ask.until == first_deadline:
+                ask.give_up()
+
+        if self._may_wait():
+            self._session.runtime.later(min(self._timeout, LONGEST_WAIT), check)
+        return super().start()
+
     def closed(self) -> RuntimeError:
         key = self._session.driver.decode(self.key)
         return RuntimeError(f"the Expset was closed during a call for {key!r}")
@@ -213,6 +229,9 @@ class Ask(Listener):
         ]
         undoing = refunds or [(b"EXPSET.RELEASE", *self.topic[1:])]
         return [session.send(command[1], command, BACKGROUND_SECONDS) for command in undoing]
+
+    def _last_deadline(self) -> float:
+        return max(self.until, self._wait_until + self._timeout)
 
     def _may_wait(self) -> bool:
         return self._wait_until - now() >= SHORTEST_WAIT
@@ -238,12 +257,12 @@ class Ask(Listener):
     def _succeeded(self, replies: list[Any]) -> None:
         reply, self.granted_at = replies[-1], self.sent_at
         if reply == WAITING:
-            self.until, self._failures, self.error = self._wait_until + self._timeout, 0, None
+            self.until, self._failures, self.error = self._last_deadline(), 0, None
             self._is_in_line = True
             self._stand()
         elif self._asked and self._may_wait() and _may_pass_later(reply):
             # Nothing can wait on a slot that is being imported.
-            self.until, self._asked = self._wait_until + self._timeout, None
+            self.until, self._asked = self._last_deadline(), None
             self._try_later()
         else:
             super()._succeeded(replies)

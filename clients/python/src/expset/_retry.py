@@ -110,7 +110,7 @@ class Retry:
             if self._then:
                 self._then()
 
-    async def wait(self, limit: Callable[[], float]) -> bool:
+    async def wait(self, limit: float) -> bool:
         """Waits until it is done or that time has come, and says whether it is done."""
         runtime = self._session.runtime
         with runtime.lock:
@@ -118,7 +118,7 @@ class Retry:
                 return True
             event = runtime.event()
             self.then(event.set)
-        while (left := limit() - now()) > 0 and not await runtime.wait(event, min(left, 60)):
+        while (left := limit - now()) > 0 and not await runtime.wait(event, min(left, 3600)):
             pass
         return self.is_done
 
@@ -127,7 +127,7 @@ class Retry:
         try:
             with self._session.lock:
                 self.start()
-            await self.wait(lambda: self.until)
+            await self.wait(self._last_deadline())
         finally:
             with self._session.lock:
                 self.give_up()
@@ -146,6 +146,9 @@ class Retry:
         error = UnavailableError(f"the server of {name!r} could not be reached in time: {cause}")
         error.__cause__ = cause
         return error
+
+    def _last_deadline(self) -> float:
+        return self.until
 
     def _try(self) -> None:
         if not self.is_done:
@@ -217,11 +220,11 @@ async def see_through(retries: Sequence[Retry], seconds: float) -> None:
     limit = now() + seconds
     try:
         for retry in retries:
-            await retry.wait(lambda: limit)
+            await retry.wait(limit)
     except asyncio.CancelledError:
         limit = min(limit, now() + CANCELLED_STAY)
         for retry in retries:
-            await retry.wait(lambda: limit)
+            await retry.wait(limit)
         raise
 
 
