@@ -22,6 +22,8 @@ BULK_PATIENCE = 300
 FEW_WATCHES = 50
 CHANGES = 1000
 LOCKS = 100
+# One garbage collection can double a delay or a round's CPU, so each is the median of so many.
+ROUNDS = 3
 
 _POPULATE = """
 for i = 0, ARGV[1] - 1 do
@@ -86,13 +88,16 @@ class Gateway:
                 made = await _open(driver, "watches", of=client, prefix=prefix, rooms=rooms)
                 watched[made] = [f"{prefix}{room}" for room in range(rooms)]
 
+            async def delay() -> float:
+                return median([await _delay(driver, server, watched, 0.001) for _ in range(ROUNDS)])
+
             await watch("few:", FEW_WATCHES)
             for _ in range(5):  # A driver that is still cold would flatter the ratio.
                 await _delay(driver, server, watched, gap=0)
-            self.figures.delay_few = await _delay(driver, server, watched, gap=0.001)
+            self.figures.delay_few = await delay()
             await watch("many:", self.rooms - FEW_WATCHES)
             await asyncio.sleep(0.5)  # What opening them left to do is not part of the delay.
-            self.figures.delay_many = await _delay(driver, server, watched, gap=0.001)
+            self.figures.delay_many = await delay()
 
     async def measure_beside_others(self) -> None:
         async with running("sentinel", Settings()) as pair:
@@ -115,7 +120,7 @@ class Gateway:
             client = await driver.make("connect", topology="single", port=single.entry.port)
             await single.primary.admin.send("EVAL", _POPULATE, 0, self.holds, self.rooms, holder)
             rounds = []
-            for _ in range(3):
+            for _ in range(ROUNDS):
                 before = _cpu_seconds(driver)
                 request = driver.send("renew", of=client, holder=holder, **self._items())
                 renewed = await request.ok(BULK_PATIENCE)
@@ -151,9 +156,7 @@ class Gateway:
         holds, watches, figures.connections = await self._load(driver, pair)
         # Like the pipeline by hand, it is measured once it is warm.
         await until("a round of renewals", lambda: self._has_renewed(pair.primary))
-        cpu, adds = _cpu_seconds(driver), await _adds(pair.primary)
-        await asyncio.sleep(ROUND_SECONDS)
-        figures.cpu = (_cpu_seconds(driver) - cpu) / (await _adds(pair.primary) - adds)
+        figures.cpu = median([await _renewal_cpu(driver, pair.primary) for _ in range(ROUNDS)])
 
         await driver.pause(3)
         await pair.fail_over()
@@ -212,6 +215,12 @@ async def _delay(
     if len(delays) > CHANGES:
         raise Failure(f"{CHANGES} changes were reported as {len(delays)}")
     return quantiles(delays, n=100)[-1] / 1e6
+
+
+async def _renewal_cpu(driver: Driver, server: Server) -> float:
+    cpu, adds = _cpu_seconds(driver), await _adds(server)
+    await asyncio.sleep(ROUND_SECONDS)
+    return (_cpu_seconds(driver) - cpu) / (await _adds(server) - adds)
 
 
 async def _adds(server: Server) -> int:
