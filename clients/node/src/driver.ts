@@ -39,8 +39,8 @@ export interface Topology {
   nodeAt(slot: number): string | undefined;
   /** Has a cluster's client read the slots again. */
   refresh?(): Promise<unknown>;
-  /** The database in the client's options, if `select` may have changed it since. */
-  database?: number;
+  /** The database that the client is in, where `select` can change it. Undefined if unknown. */
+  database?(): number | undefined;
   socketTo(node: string, database?: number): Promise<Socket>;
 }
 

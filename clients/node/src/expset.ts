@@ -10,7 +10,7 @@ import { BACKGROUND_MS, ask, type Question } from "./helpers/wait.js";
 import { Watch, type WatchOptions } from "./helpers/watch.js";
 import { Retry } from "./parts/retry.js";
 import type { Reply } from "./replies.js";
-import { contextOf, type Context, type ExpsetOptions } from "./session.js";
+import { contextOf, sessionsOf, type Context, type ExpsetOptions } from "./session.js";
 import { now, timeoutMs } from "./time.js";
 
 /** Only a node-redis batch gives strings, and by then any bytes that were not text are lost. */
@@ -94,8 +94,9 @@ export class Expset<T = string> extends Inboxes<T> {
    * Releases all holds on this client, whose blocks see them as lost, and ends its waits and
    * watches. The client stays open.
    */
-  close(): Promise<void> {
-    return this.context.session.close(this.#timeoutMs);
+  async close(): Promise<void> {
+    const sessions = [...sessionsOf(this.driver).values()];
+    await Promise.all(sessions.map((session) => session.close(this.#timeoutMs)));
   }
 
   /** A call that waits would block the user's connection, so it waits by the inbox. */

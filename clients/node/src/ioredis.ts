@@ -6,7 +6,7 @@ import { checkVersion } from "./driver.js";
 import type { Driver, Queue, Route, Send, Socket, Topology, Words } from "./driver.js";
 import { explained } from "./errors.js";
 import { Expset } from "./expset.js";
-import { sessions, type ExpsetOptions } from "./session.js";
+import type { ExpsetOptions } from "./session.js";
 
 export * from "./index.js";
 
@@ -52,19 +52,13 @@ const sender =
 
 const addressOf = ({ options }: Redis) => options.path || `${options.host}:${options.port}`;
 
-/** Helpers that start after a `select` get connections to the new database. */
-function forgetSession(this: Redis): void {
-  sessions.delete(this);
-}
-
 function serverTopology(client: Redis): Topology {
-  client.off("select", forgetSession).on("select", forgetSession);
   // Under Sentinel each copy finds the primary by itself.
   const address = client.options.sentinels ? client.options.name! : addressOf(client);
   return {
     send: sender(client),
     nodeAt: () => address,
-    database: client.options.db ?? 0,
+    database: () => client.condition?.select ?? client.options.db ?? 0,
     socketTo: async (_node, database) => copyOf(client, database),
   };
 }

@@ -7,6 +7,7 @@ import { checkVersion } from "./driver.js";
 import type { Driver, Queue, Send, Socket, Topology, Words } from "./driver.js";
 import { explained, says } from "./errors.js";
 import { Expset } from "./expset.js";
+import { selectedDatabase } from "./selected-database.js";
 import type { ExpsetOptions } from "./session.js";
 import { within } from "./time.js";
 
@@ -78,7 +79,7 @@ function topologyOf(client: AnyClient, nodeOptions: ClientOptions | undefined): 
   return {
     send: sender(client),
     nodeAt: () => address,
-    database,
+    database: () => selectedDatabase(client),
     socketTo: async (_node, selected) =>
       copyOf(client, selected === database ? undefined : selected),
   };

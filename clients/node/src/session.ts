@@ -52,8 +52,11 @@ export class Session {
   readonly holds = new Set<{ abandon(): void }>();
   isClosing = false;
 
-  constructor(readonly driver: Driver) {
-    this.router = new Router(driver, (node) => {
+  constructor(
+    readonly driver: Driver,
+    readonly database: number | undefined,
+  ) {
+    this.router = new Router(driver, database, (node) => {
       for (const observer of this.observers) tell(observer, { kind: "reconnected", node });
     });
   }
@@ -67,15 +70,22 @@ export class Session {
     const cleanups = Promise.allSettled([...this.retries].map(({ result }) => result));
     await within(cleanups, timeoutMs);
     this.router.close();
-    if (sessions.get(this.driver.client) === this) sessions.delete(this.driver.client);
+    const own = sessionsOf(this.driver);
+    if (own.get(this.database) === this) own.delete(this.database);
   }
 }
 
-export const sessions = new WeakMap<object, Session>();
+const sessions = new WeakMap<object, Map<number | undefined, Session>>();
+
+/** A client has one for each database in which it has started a helper. */
+export function sessionsOf({ client }: Driver): Map<number | undefined, Session> {
+  return sessions.get(client) ?? sessions.set(client, new Map()).get(client)!;
+}
 
 export function contextOf(driver: Driver, { timeout, observer }: ExpsetOptions): Context {
-  const session = sessions.get(driver.client) ?? new Session(driver);
-  sessions.set(driver.client, session);
+  const [own, database] = [sessionsOf(driver), driver.database?.()];
+  const session = own.get(database) ?? new Session(driver, database);
+  own.set(database, session);
   if (observer) session.observers.add(observer);
   return { session, timeout, observer };
 }

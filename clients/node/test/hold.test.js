@@ -6,7 +6,7 @@ import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { FOREVER, HoldLostError, HoldRefusedError } from "expset";
-import { HOUR, LIBRARIES, connect, fileScope, gives, newKey } from "./clients.js";
+import { HOUR, LIBRARIES, connect, fileScope, gives, isOldest, newKey } from "./clients.js";
 import { launch, until } from "./servers.js";
 
 const server = await launch(fileScope, "single");
@@ -157,20 +157,31 @@ describe("the helpers", { concurrency: 4 }, () => {
       await gives(Promise.all([sets.sum(key), sets.sum(`${key}:tokens`)]), [0n, 0n]);
     });
 
+    const mustAskForDatabase = isOldest && library === "node-redis";
+
     holdTest("helpers use the database that was selected", async (sets, key) => {
+      const close = () => sets.close();
       await sets.client.select(3);
       await sets.hold(key, "a", { ttl }, async ({ setValue }) => {
         await sets.client.select(4);
         await setValue("v");
-        // node-redis does not tell of a select, so there the helpers move only after close().
-        if (library === "ioredis")
-          await sets.hold(key, "b", { ttl }, () => gives(sets.members(key), ["b"]));
+        await sets.hold(key, "b", { ttl }, () => gives(sets.members(key), ["b"]));
         await sets.client.select(3);
         await gives(sets.entries(key), [{ member: "a", value: "v" }]);
       });
-      await sets.close();
-      await sets.client.select(5);
-      await sets.hold(key, "c", { ttl }, () => gives(sets.members(key), ["c"]));
+      const closing = sets.hold(key, "c", { ttl }, () => sets.client.select(5).then(close));
+      await assert.rejects(closing, HoldLostError);
+      await sets.client.select(3);
+      await gives(sets.members(key), []);
+    });
+
+    test(`an ACL that hides the database does not misplace a lock: ${library}`, async (t) => {
+      const [username, key] = [newKey(), newKey()];
+      await server.run("ACL", "SETUSER", username, "on", ">secret", "~*", "+@all", "-client");
+      const sets = await connect(t, library, server, { username, password: "secret" });
+      await sets.client.select(3);
+      const lock = sets.lock(key, "job", { ttl }, () => gives(sets.members(key), ["job"]));
+      await (mustAskForDatabase ? assert.rejects(lock, /NOPERM.*client\|info/) : lock);
     });
 
     holdTest("close releases holds, and ends waits and watches", async (sets, key) => {
@@ -190,6 +201,7 @@ describe("the helpers", { concurrency: 4 }, () => {
       const [username, key, events] = [newKey(), newKey(), []];
       const commands = ["acquire", "add", "release"].map((name) => `+expset.${name}`);
       await server.run("ACL", "SETUSER", username, "on", ">secret", "~*", "+info", ...commands);
+      if (mustAskForDatabase) await server.run("ACL", "SETUSER", username, "+client|info");
       const observer = (event) => (events.push(event), assert.fail("the observer is broken"));
       const sets = await connect(t, library, server, {
         username,

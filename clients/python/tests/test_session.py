@@ -281,6 +281,16 @@ def test_select_moves_the_holds_and_watches_of_a_single_connection(server, key):
             assert server.run("EXPSET.CARD", key) == 0
 
 
+def test_an_acl_that_hides_the_selected_database_is_named(server, key):
+    user = key.replace(":", "")
+    server.run("ACL", "SETUSER", user, "on", ">secret", "~*", "+@all", "-client|info")
+    options = {"username": user, "password": "secret", "single_connection_client": True}
+    with redis.Redis("127.0.0.1", server.port, **options) as client:
+        client.select(2)
+        with pytest.raises(redis.exceptions.NoPermissionError, match=r"client\|info"):
+            Expset(client).lock(key, "job", HOUR).__enter__()
+
+
 def test_watches_that_come_and_go_on_a_busy_key_miss_and_repeat_nothing(server, key):
     keys = [f"{key}:{number}" for number in range(3)]
 

@@ -3,7 +3,7 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import calculateSlot from "cluster-key-slot";
 import type { Wire } from "../arguments.js";
 import type { Driver, Socket } from "../driver.js";
-import { closedError, isReply, says } from "../errors.js";
+import { closedError, isReply } from "../errors.js";
 import type { Reply } from "../replies.js";
 import { within } from "../time.js";
 import { Connection } from "./connection.js";
@@ -19,11 +19,11 @@ const REPLICAS_TURN_MS = "100";
 export class Router {
   private readonly nodes = new Map<string, Node>();
   private refreshing = false;
-  private database: number | undefined;
   private closed = false;
 
   constructor(
     readonly driver: Driver,
+    private database: number | undefined,
     readonly onReconnect: (address: string) => void,
   ) {}
 
@@ -52,13 +52,8 @@ export class Router {
 
   async socketTo(address: string): Promise<Socket> {
     const { send, database, socketTo } = this.driver;
-    if (database === undefined) return socketTo(address);
-    // Neither library tells what `select` has chosen, but the server does.
-    this.database ??= await send(["CLIENT", "INFO"]).then(
-      (info) => Number(/ db=(\d+)/.exec(info)![1]),
-      (error) =>
-        says(error, /^(NOPERM|ERR unknown)|subscribe/i) ? database : Promise.reject(error),
-    );
+    // If the server will not tell either, the call fails: a guess could give a lock two owners.
+    if (database) this.database ??= Number(/ db=(\d+)/.exec(await send(["CLIENT", "INFO"]))![1]);
     return socketTo(address, this.database);
   }
 

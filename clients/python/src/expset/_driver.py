@@ -84,7 +84,8 @@ class Driver:
     async def selected_database(self) -> int | None:
         """Only a client with a single connection can have been moved by SELECT."""
         if getattr(self.client, "connection", None):
-            with suppress(redis.RedisError):
+            # An outage is left to the helper. A refusal is not: a guess could misplace a lock.
+            with suppress(redis.ConnectionError, redis.TimeoutError):
                 self._database = int((await self.result(self.client.client_info()))["db"])
         return self._database
 
