@@ -13,7 +13,7 @@ prefix=${XDG_CACHE_HOME:-$HOME/.cache}/expset/servers/$name
 
 from_backports() {
     echo "Unpacking $name from Debian's backports into $prefix" >&2
-    "$scripts/servers/unpack-backport.sh" valkey-tools "$prefix" >&2
+    "$scripts/unpack-backport.sh" valkey-tools "$prefix" >&2
     # It is one program, which acts by the name that it is called.
     ln -s valkey-check-rdb "$server"
 }
