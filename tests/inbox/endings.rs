@@ -96,6 +96,9 @@ fn a_minute_after_its_last_receive_which_blocks_for_half_of_that_at_most() {
             "this server times itself by the processor's counter, which cannot be stopped",
         );
     }
+    if server.is_valkey_from(9, 0) {
+        return skip("this server binds a module straight to libc's clock, past libfaketime");
+    }
     let reader = busy(&server, "PING");
     advance(&server, 59_000);
     reader.block(&server);

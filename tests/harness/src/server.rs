@@ -234,10 +234,14 @@ impl Server {
         self.field_of("INFO server", "valkey_version").is_some()
     }
 
+    pub fn is_valkey_from(&self, major: u32, minor: u32) -> bool {
+        self.field_of("INFO server", "valkey_version")
+            .is_some_and(|version| major_and_minor(&version) >= (major, minor))
+    }
+
     /// Valkey 8.1 to 9.1, where the module hears late of a value's arrival under a new name.
     pub fn hears_of_arrivals_late(&self) -> bool {
-        self.field_of("INFO server", "valkey_version")
-            .is_some_and(|version| ((8, 1)..(9, 2)).contains(&major_and_minor(&version)))
+        self.is_valkey_from(8, 1) && !self.is_valkey_from(9, 2)
     }
 
     pub fn has_command(&self, name: &str) -> bool {
