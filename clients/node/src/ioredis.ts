@@ -52,13 +52,23 @@ const sender =
 
 const addressOf = ({ options }: Redis) => options.path || `${options.host}:${options.port}`;
 
+const databaseOf = (client: Redis) => client.condition?.select ?? client.options.db ?? 0;
+
+/** While it reconnects, ioredis 5 shows the database in its options, and not the selected one. */
+const lastSelected = new WeakMap<Redis, number>();
+
+function noteDatabase(this: Redis): void {
+  lastSelected.set(this, databaseOf(this));
+}
+
 function serverTopology(client: Redis): Topology {
+  if (!lastSelected.has(client)) noteDatabase.call(client.on("select", noteDatabase));
   // Under Sentinel each copy finds the primary by itself.
   const address = client.options.sentinels ? client.options.name! : addressOf(client);
   return {
     send: sender(client),
     nodeAt: () => address,
-    database: () => client.condition?.select ?? client.options.db ?? 0,
+    database: () => (client.status === "ready" ? databaseOf(client) : lastSelected.get(client)),
     socketTo: async (_node, database) => copyOf(client, database),
   };
 }

@@ -175,6 +175,18 @@ describe("the helpers", { concurrency: 4 }, () => {
       await gives(sets.members(key), []);
     });
 
+    holdTest("and do so while the client reconnects", async (sets, key) => {
+      await sets.client.select(3);
+      const connecting = library === "ioredis" ? "connect" : "reconnecting";
+      const locked = new Promise((resolve) => {
+        const block = () => until(() => sets.card(key).catch(() => 0));
+        sets.client.once(connecting, () => resolve(sets.lock(key, "job", { ttl }, block)));
+      });
+      const id = await (sets.client.clientId?.() ?? sets.client.client("ID"));
+      await server.run("CLIENT", "KILL", "ID", String(id));
+      await locked;
+    });
+
     test(`an ACL that hides the database does not misplace a lock: ${library}`, async (t) => {
       const [username, key] = [newKey(), newKey()];
       await server.run("ACL", "SETUSER", username, "on", ">secret", "~*", "+@all", "-client");
