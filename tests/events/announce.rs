@@ -15,6 +15,13 @@ fn messages(publisher: &Client, subscriber: &Client) -> Vec<String> {
     all.take_while(|message| message != "__expset@end end").collect()
 }
 
+/// For counting visits: a scan that came upon a key later would have it tried a second time.
+fn past_its_first_scan(rules: &str) -> Server {
+    let server = Setup::frozen().rules(rules).start();
+    server.await_info("expset_scanning", "0");
+    server
+}
+
 #[test]
 fn an_expiry_is_streamed_and_published_in_its_own_database() {
     let server = Setup::frozen().rules("room:* PUBLISH STREAM left").start();
@@ -141,7 +148,7 @@ fn maxlen_trims_the_stream() {
 
 #[test]
 fn members_wait_unseen_for_a_stream_of_the_wrong_type() {
-    let server = Setup::frozen().rules("k PUBLISH STREAM left").start();
+    let server = past_its_first_scan("k PUBLISH STREAM left");
     let subscriber = subscribe(&server);
     server.check("SET left text\nEXPSET.ADD k a 1");
     for retry in 0..5 {
@@ -163,7 +170,7 @@ fn members_wait_unseen_for_a_stream_of_the_wrong_type() {
 
 #[test]
 fn after_a_minute_the_timer_gives_up_on_each_member() {
-    let server = Setup::frozen().rules("k* STREAM left").start();
+    let server = past_its_first_scan("k* STREAM left");
     server.check("SET left text\nEXPSET.MADD k%s%n a 1 b 1 later 30");
     server.set_clock(1000);
     server.await_info("expset_eviction_errors", "1");
@@ -204,7 +211,7 @@ fn a_stream_that_fills_up_mid_batch_gets_no_duplicates() {
 
 #[test]
 fn a_stream_name_that_matches_the_rule_is_left_alone() {
-    let server = Setup::frozen().rules("room:* ADOPT ms DEADLINE STREAM room:left").start();
+    let server = past_its_first_scan("room:* ADOPT ms DEADLINE STREAM room:left");
     server.check(&format!("ZADD room:1 {T0} a\nKEYS * ~> [room:left]"));
     server.await_heartbeats();
     assert_eq!(
