@@ -57,12 +57,11 @@ const databaseOf = (client: Redis) => client.condition?.select ?? client.options
 /** While it reconnects, ioredis 5 shows the database in its options, and not the selected one. */
 const lastSelected = new WeakMap<Redis, number>();
 
-function noteDatabase(this: Redis): void {
-  lastSelected.set(this, databaseOf(this));
-}
-
 function serverTopology(client: Redis): Topology {
-  if (!lastSelected.has(client)) noteDatabase.call(client.on("select", noteDatabase));
+  if (!lastSelected.has(client)) {
+    lastSelected.set(client, databaseOf(client));
+    client.on("select", (database) => lastSelected.set(client, database));
+  }
   // Under Sentinel each copy finds the primary by itself.
   const address = client.options.sentinels ? client.options.name! : addressOf(client);
   return {

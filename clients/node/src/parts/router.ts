@@ -51,9 +51,9 @@ export class Router {
   }
 
   async socketTo(address: string): Promise<Socket> {
-    const { send, database, socketTo } = this.driver;
-    // If the server will not tell either, the call fails: a guess could give a lock two owners.
-    if (database) this.database ??= Number(/ db=(\d+)/.exec(await send(["CLIENT", "INFO"]))![1]);
+    const { send, database: canSelect, socketTo } = this.driver;
+    // If neither the library nor the server tells, the call fails: a guess could misplace a lock.
+    if (canSelect) this.database ??= Number(/ db=(\d+)/.exec(await send(["CLIENT", "INFO"]))![1]);
     return socketTo(address, this.database);
   }
 
